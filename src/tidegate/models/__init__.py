@@ -1,0 +1,1 @@
+"""Fitted models and their files, turned into tables for the kernel."""

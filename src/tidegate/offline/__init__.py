@@ -1,0 +1,1 @@
+"""Work on history: backtests, training and reports."""
