@@ -1,0 +1,1 @@
+"""Kernels that score rows with forests and linear models."""

@@ -1,0 +1,1 @@
+"""Lays a definition out as the tables that a scoring kernel reads."""

@@ -1,0 +1,1 @@
+"""Each training library's models, read into a definition."""
