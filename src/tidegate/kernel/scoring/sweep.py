@@ -9,13 +9,13 @@ import math
 from tidegate.kernel.language.jit import entry, inline, kernel
 from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Floats, Struct, Words
 from tidegate.kernel.scoring.job import ScoreJob
-from tidegate.kernel.scoring.sums import TREES_PER_GROUP, group_adder, row_adder
+from tidegate.kernel.scoring.links import finish
+from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK, TREES_PER_GROUP, adder, begin_sums
 from tidegate.kernel.scoring.tables import Forest, Indices
 from tidegate.kernel.scoring.vectors import (
     BIAS,
     MARKS_PER_STEP,
     MAX_CODES,
-    ROWS_PER_BLOCK,
     TREES_PER_BAND,
     count_below,
     sweep_band,
@@ -26,9 +26,7 @@ MAX_LEAVES = 256
 MAX_MARKS = MARKS_PER_STEP**2 - 1
 RULER_WORDS = MARKS_PER_STEP + MARKS_PER_STEP**2
 _FEWEST_ROWS_FOR_A_BLOCK = 48
-
-_add_row = row_adder(Bytes)
-_add_group = group_adder(Bytes, ROWS_PER_BLOCK)
+_ROW_CODE_BYTES = MAX_CODES + 64
 
 
 class Ruler(Struct):
@@ -46,6 +44,7 @@ class Sweep(Forest):
     rulers: Ruler
     marks: Floats  # for each ruler, every sixteenth threshold and then all of them, padded with infinity
     code_count: int  # a code that no split reads is written after the others
+    lanes: Indices  # each tree's place among the bands
     band_starts: Indices
     band_splits: Bytes
     tree_starts: Indices
@@ -72,21 +71,40 @@ def _measure(job: ScoreJob, start: int, rows: int, codes: Bytes, code_stride: in
             low[row], high[row] = (rank & ~missing) ^ BIAS, (rank | missing) ^ BIAS
 
 
+@inline
+def _leaf_of_row(model: Forest, found: int, tree: int, row: int) -> int:
+    return Bytes(found)[Sweep(model).lanes[tree]]
+
+
+@inline
+def _leaf_in_block(model: Forest, found: int, tree: int, row: int) -> int:
+    return Bytes(found)[tree * ROWS_PER_BLOCK + row]
+
+
+_add_row, _add_group = adder(_leaf_of_row), adder(_leaf_in_block)
+
+
 @kernel
 def _score_row(job: ScoreJob, scratch: Words, row: int) -> None:
     model = Sweep(job.model)
     codes = Bytes(scratch)
-    found = codes + (MAX_CODES + TREES_PER_BAND)
+    found = codes + _ROW_CODE_BYTES
     _measure(job, row, 1, codes, 1)
-    for band in range((model.tree_count + TREES_PER_BAND - 1) // TREES_PER_BAND):
+    bands = (model.tree_count + TREES_PER_BAND - 1) // TREES_PER_BAND
+    # Each row takes the bands in the opposite order to the last, and so starts with those still in the cache.
+    codes[_ROW_CODE_BYTES - 1] ^= 1
+    for step in range(bands):
+        band = bands - 1 - step if codes[_ROW_CODE_BYTES - 1] & 1 else step
         first, stop = model.band_starts[band], model.band_starts[band + 1]
         splits = model.band_splits + first * 3 * TREES_PER_BAND
         sweep_band(splits, stop - first, codes, model.code_count, found + band * TREES_PER_BAND)
-    _add_row(job, found.address, row)
+    begin_sums(job, row, row + 1)
+    _add_row(job, found.address, 0, model.tree_count, row, row + 1)
+    finish(job, row)
 
 
 def sweep_scratch_words(tree_count: int, code_count: int) -> int:
-    for_row = MAX_CODES + 2 * TREES_PER_BAND + tree_count
+    for_row = _ROW_CODE_BYTES + tree_count + TREES_PER_BAND
     for_block = (TREES_PER_GROUP + code_count + 1) * ROWS_PER_BLOCK
     return max(for_row, for_block) // WORD_BYTES + 1
 
@@ -107,6 +125,7 @@ def sweep_blocks(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
         # Lanes past the last row hold stale codes, and nothing reads their leaves.
         rows = min(ROWS_PER_BLOCK, stop - start)
         _measure(job, start, rows, codes, ROWS_PER_BLOCK)
+        begin_sums(job, start, start + rows)
         for group in range(0, model.tree_count, TREES_PER_GROUP):
             for tree in range(group, min(group + TREES_PER_GROUP, model.tree_count)):
                 first, after = model.tree_starts[tree], model.tree_starts[tree + 1]
@@ -116,7 +135,9 @@ def sweep_blocks(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
                     codes,
                     found + (tree - group) * ROWS_PER_BLOCK,
                 )
-            _add_group(job, found.address, group, start, start + rows)
+            _add_group(job, found.address, group, group + TREES_PER_GROUP, start, start + rows)
+        for row in range(start, start + rows):
+            finish(job, row)
         start += rows
     for row in range(start, stop):
         _score_row(job, scratch, row)

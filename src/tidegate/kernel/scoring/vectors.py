@@ -17,10 +17,10 @@ from numba.core.registry import cpu_target
 from tidegate.kernel.language.jit import KernelOnlyError, call_named, primitive
 from tidegate.kernel.language.machine import I32, I64
 from tidegate.kernel.language.pointers import Bytes, Floats
+from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK
 
 BIAS = 128
 TREES_PER_BAND = 64
-ROWS_PER_BLOCK = 256
 MAX_CODES = 256
 MARKS_PER_STEP = 16
 _I8 = ir.IntType(8)

@@ -13,16 +13,13 @@ from tidegate.kernel.language.jit import entry, inline, kernel
 from tidegate.kernel.language.machine import bits_of
 from tidegate.kernel.language.pointers import Bytes, Floats, Struct, Words
 from tidegate.kernel.scoring.job import ScoreJob
-from tidegate.kernel.scoring.sums import TREES_PER_GROUP, group_adder, row_adder
+from tidegate.kernel.scoring.links import finish
+from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK, TREES_PER_GROUP, adder, begin_sums
 from tidegate.kernel.scoring.tables import Forest, Indices
 
-ROWS_PER_BLOCK = 256
 LOWEST_KEY, HIGHEST_KEY = -(2**63), 2**63 - 1
 OTHER_CATEGORY, MISSING_CATEGORY, FIRST_CATEGORY = 0, 1, 2
 _STEPS_PER_PASS = 3
-
-_add_row = row_adder(Indices)
-_add_group = group_adder(Indices, ROWS_PER_BLOCK)
 
 
 class Rounding(IntEnum):
@@ -65,6 +62,19 @@ class Walk(Forest):
     known: Floats  # each categorical input's values, ascending
     rounding: int
     goes_right: Bytes  # a bit for each categorical node and category
+
+
+@inline
+def _leaf_of_row(model: Forest, found: int, tree: int, row: int) -> int:
+    return Indices(found)[tree]
+
+
+@inline
+def _leaf_in_block(model: Forest, found: int, tree: int, row: int) -> int:
+    return Indices(found)[tree * ROWS_PER_BLOCK + row]
+
+
+_add_row, _add_group = adder(_leaf_of_row), adder(_leaf_in_block)
 
 
 @inline
@@ -153,7 +163,9 @@ def walk_rows(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
         for tree in range(model.tree_count):
             walks[tree] = (model.roots[tree] << 32) | tree
         _walk(model, keys, 0, walks, model.tree_count, found)
-        _add_row(job, found.address, row)
+        begin_sums(job, row, row + 1)
+        _add_row(job, found.address, 0, model.tree_count, row, row + 1)
+        finish(job, row)
     return 0
 
 
@@ -166,6 +178,7 @@ def walk_blocks(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
         rows = min(ROWS_PER_BLOCK, stop - first_row)
         for row in range(rows):
             _make_keys(job, first_row + row, keys + row * _key_count(model))
+        begin_sums(job, first_row, first_row + rows)
         for first_tree in range(0, model.tree_count, TREES_PER_GROUP):
             trees = min(TREES_PER_GROUP, model.tree_count - first_tree)
             for tree in range(trees):
@@ -173,5 +186,7 @@ def walk_blocks(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
                 for row in range(rows):
                     walks[tree * rows + row] = first_walk + row
             _walk(model, keys, ROWS_PER_BLOCK - 1, walks, trees * rows, found)
-            _add_group(job, found.address, first_tree, first_row, first_row + rows)
+            _add_group(job, found.address, first_tree, first_tree + trees, first_row, first_row + rows)
+        for row in range(first_row, first_row + rows):
+            finish(job, row)
     return 0

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK
 from tidegate.kernel.scoring.sweep import (
     MAX_LEAVES,
     MAX_MARKS,
@@ -14,7 +15,7 @@ from tidegate.kernel.scoring.sweep import (
     sweep_rows,
     sweep_scratch_words,
 )
-from tidegate.kernel.scoring.vectors import BIAS, MARKS_PER_STEP, MAX_CODES, ROWS_PER_BLOCK, TREES_PER_BAND
+from tidegate.kernel.scoring.vectors import BIAS, MARKS_PER_STEP, MAX_CODES, TREES_PER_BAND
 from tidegate.models.definition import Definition, Integers, Numbers
 from tidegate.models.layouts.program import Program, forest_fields, missing_ranges, pack, records
 from tidegate.models.nodes import Nodes
@@ -84,12 +85,14 @@ def _starts(counts: Integers) -> Any:
 
 
 def _by_band(split_counts: Integers, tree: Integers, gap: Integers, parts: Integers) -> dict[str, Any]:
-    starts = _starts(np.maximum.reduceat(split_counts, np.arange(0, split_counts.size, TREES_PER_BAND)))
-    # Smaller trees are padded with splits that always go left.
+    # A band holds trees of like size, since its smaller ones are padded with splits that always go left.
+    largest_first = np.argsort(-split_counts, kind="stable")
+    starts, lanes = _starts(split_counts[largest_first[::TREES_PER_BAND]]), np.argsort(largest_first)
     table = np.full((starts[-1], 3, TREES_PER_BAND), 255 ^ BIAS, np.uint8)
     table[:, 0] = 0
-    table[starts[tree // TREES_PER_BAND] + gap, :, tree % TREES_PER_BAND] = parts
-    return {"band_starts": starts, "band_splits": table}
+    band, lane = np.divmod(lanes[tree], TREES_PER_BAND)
+    table[starts[band] + gap, :, lane] = parts
+    return {"lanes": lanes.astype(np.uint32), "band_starts": starts, "band_splits": table}
 
 
 def _by_tree(split_counts: Integers, tree: Integers, gap: Integers, parts: Integers) -> dict[str, Any]:
