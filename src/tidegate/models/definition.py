@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tidegate.errors import ModelError
+from tidegate.kernel.scoring.categories import Rounding
 from tidegate.kernel.scoring.tables import Link
-from tidegate.kernel.scoring.walk import Rounding
 
 Numbers = NDArray[np.float64]
 Integers = NDArray[np.int64]

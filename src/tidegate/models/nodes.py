@@ -20,10 +20,9 @@ class Nodes:
     tree: Integers
     is_leaf: Flags
     left: Integers
-    input: Integers
+    reading: Integers  # twice the input's position, plus one if the node uses the missing range
     threshold: Numbers
     missing_left: Flags
-    uses_missing_range: Flags
     categories: dict[int, Numbers]
     leaf_count: Integers  # at or under the node
     first_leaf: Integers  # of those, counting its tree's leaves from the left
@@ -46,6 +45,8 @@ def gather_nodes(definition: Definition) -> Nodes:
     is_leaf = children[:, 0] == LEAF
     inside = (children > 0) & (children < sizes[tree_of, None])
     require(inside[~is_leaf].all(), "a node's child is outside its tree")
+    inputs = joined("input")[~is_leaf]
+    require(((inputs >= 0) & (inputs < definition.input_count)).all(), "a node reads an input that it lacks")
     children += starts[tree_of, None]
     # With one parent each and none for a root, whatever a root reaches is a tree.
     require(np.bincount(children[~is_leaf].ravel(), minlength=1).max() <= 1, "a node has two parents")
@@ -66,10 +67,9 @@ def gather_nodes(definition: Definition) -> Nodes:
         tree=tree_of[order],
         is_leaf=is_leaf[order],
         left=place[np.where(is_leaf[order], order, children[order, 0])],
-        input=joined("input")[order],
+        reading=(joined("input") * 2 + joined("uses_missing_range"))[order],
         threshold=joined("threshold")[order],
         missing_left=joined("missing_left")[order],
-        uses_missing_range=joined("uses_missing_range")[order],
         categories={
             int(place[start + node]): listed
             for start, tree in zip(starts, trees, strict=True)
@@ -96,8 +96,6 @@ def _count_leaves(levels: list[Integers], is_leaf: Flags) -> tuple[Integers, Int
 
 
 def _check_contents(nodes: Nodes, definition: Definition) -> None:
-    inputs = nodes.input[~nodes.is_leaf]
-    require(((inputs >= 0) & (inputs < definition.input_count)).all(), "a node reads an input that it lacks")
     require(not np.isnan(nodes.threshold[~nodes.is_leaf]).any(), "a threshold is not a number")
     largest = np.finfo(np.float32 if definition.single_precision else np.float64).max
     require((np.abs(nodes.leaf_values) <= largest).all(), "a leaf's value is not a finite number")

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from tidegate.errors import ModelError
+from tidegate.kernel.scoring.categories import Rounding
 from tidegate.kernel.scoring.tables import Link
-from tidegate.kernel.scoring.walk import Rounding
 from tidegate.models.definition import LEAF, Definition, Tree
 
 FORMAT = "tidegate-model"

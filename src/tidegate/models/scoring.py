@@ -15,7 +15,7 @@ from tidegate.kernel.scoring.one_row import OneRow, score_one
 from tidegate.models.definition import Definition, Numbers
 from tidegate.models.layouts.program import Program, aligned_words, records
 
-_CHUNK_BYTES = 512 * 1024  # of inputs, which should stay in the cache between being copied and being read
+_CHUNK_BYTES = 512 * 1024  # of columns, which should stay in the cache between being copied and being read
 _ROW_STEP = 256
 
 
@@ -39,7 +39,9 @@ class Workspace:
 class BulkScorer:
     def __init__(self, program: Program, input_count: int, output_count: int) -> None:
         self._program, self._input_count, self._output_count = program, input_count, output_count
-        self._chunk_rows = _ROW_STEP * max(1, _CHUNK_BYTES // (input_count * WORD_BYTES * _ROW_STEP))
+        self._chunk_rows = _ROW_STEP * max(
+            1, _CHUNK_BYTES // ((input_count + output_count) * WORD_BYTES * _ROW_STEP)
+        )
         self._idle: list[Workspace] = []
 
     def score(self, columns: NDArray[Any] | list[NDArray[Any]], threads: int) -> Numbers:

@@ -7,27 +7,30 @@ is not ruled out. One pass over the splits finds it with byte operations alone, 
 Bytes are stored less 128, since AVX2 can compare only signed ones.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from tidegate.kernel.language.jit import KernelOnlyError, call_named, primitive
-from tidegate.kernel.language.machine import I32, I64
-from tidegate.kernel.language.pointers import Bytes, Floats
+from tidegate.kernel.language.machine import I1, I32, I64
+from tidegate.kernel.language.pointers import Bytes, Floats, Words
 from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK
 
 BIAS = 128
 TREES_PER_BAND = 64
-MAX_CODES = 256
+BYTE_VALUES = 256
+BAND_SPLIT_BYTES = 3 * TREES_PER_BAND
+BLOCK_SPLIT_BYTES = 12
 MARKS_PER_STEP = 16
 _I8 = ir.IntType(8)
 _VECTORS_IN_FLIGHT = 4
 
-# For each vector of lanes: which lanes go right, and the last leaf under their split.
-_Split = Callable[[ir.Value], Sequence[tuple[ir.Value, ir.Value]]]
+# From a split's index and a vector's first lane: which lanes go right, and their split's last leaf.
+_Split = Callable[[ir.Value, int], tuple[ir.Value, ir.Value]]
+_LookUp = Callable[[ir.Value], ir.Value]
 
 
 @cache
@@ -51,6 +54,10 @@ def _load(builder: ir.IRBuilder, place: ir.Value, lanes: int, item: ir.Type = _I
     return builder.load(builder.bitcast(place, ir.VectorType(item, lanes).as_pointer()), align=1)
 
 
+def _store(builder: ir.IRBuilder, vector: ir.Value, place: ir.Value) -> None:
+    builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=1)
+
+
 def _repeat(builder: ir.IRBuilder, vector: ir.Value, lanes: int) -> ir.Value:
     pattern = [lane % vector.type.count for lane in range(lanes)]
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, lanes), pattern))
@@ -64,7 +71,8 @@ def _sweep(builder: ir.IRBuilder, count: ir.Value, found: ir.Value, vectors: int
     with cgutils.for_range(builder, count) as loop:
         leaf = builder.add(builder.load(gap), _every(_I8, lanes, 1))
         builder.store(leaf, gap)
-        for (right, last), limit, best in zip(split(loop.index), ruled_out_to, leaves, strict=True):
+        for index, (limit, best) in enumerate(zip(ruled_out_to, leaves, strict=True)):
+            right, last = split(loop.index, index * lanes)
             before = builder.load(limit)
             further = call_named(builder, f"llvm.smax.v{lanes}i8", before.type, before, last)
             after = builder.select(right, before, further)
@@ -73,8 +81,7 @@ def _sweep(builder: ir.IRBuilder, count: ir.Value, found: ir.Value, vectors: int
                 builder.select(builder.icmp_signed(">", leaf, after), leaf, builder.load(best)), best
             )
     for index, best in enumerate(leaves):
-        place = builder.bitcast(_at(builder, found, index * lanes), best.type)
-        builder.store(builder.xor(builder.load(best), first_leaf), place, align=1)
+        _store(builder, builder.xor(builder.load(best), first_leaf), _at(builder, found, index * lanes))
 
 
 def _shuffle(builder: ir.IRBuilder, table: ir.Value, index: ir.Value) -> ir.Value:
@@ -91,96 +98,87 @@ def _shuffle(builder: ir.IRBuilder, table: ir.Value, index: ir.Value) -> ir.Valu
     return picked
 
 
-def _look_up(builder: ir.IRBuilder, tables: list[ir.Value], reach: int, index: ir.Value) -> ir.Value:
+def _look_up(builder: ir.IRBuilder, pieces: list[ir.Value], reach: int, index: ir.Value) -> ir.Value:
+    """Shuffles each piece of a table, then lets the index's higher bits choose among the results."""
     lanes = index.type.count
-    within = index if len(tables) == 1 else builder.and_(index, _every(_I8, lanes, reach - 1))
-    choices = [_shuffle(builder, table, within) for table in tables]
+    within = builder.and_(index, _every(_I8, lanes, reach - 1))
+    choices = [_shuffle(builder, piece, within) for piece in pieces]
     while len(choices) > 1:
-        upper = builder.icmp_signed(
-            "<", builder.shl(index, _every(_I8, lanes, 8 - reach.bit_length())), index.type(None)
-        )
+        bit_as_sign = builder.shl(index, _every(_I8, lanes, 8 - reach.bit_length()))
+        upper = builder.icmp_signed("<", bit_as_sign, index.type(None))
         choices = [builder.select(upper, *pair) for pair in zip(choices[1::2], choices[::2], strict=True)]
         reach *= 2
     return choices[0]
 
 
-def _sweep_band(
-    builder: ir.IRBuilder,
-    splits: ir.Value,
-    count: ir.Value,
-    codes: ir.Value,
-    code_count: ir.Value,
-    found: ir.Value,
+def _with_table(
+    builder: ir.IRBuilder, table: ir.Value, size: ir.Value, use: Callable[[_LookUp], None]
 ) -> None:
-    lanes = _register_bytes()
+    """Emits `use` for each power of two that a table's size may round up to, and runs the least that fits."""
     reach = 64 if _has("avx512vbmi") else 16
+    done = builder.append_basic_block()
+    for count in (count for count in (1, 2, 4, 8, 16) if count * reach <= BYTE_VALUES):
+        with builder.if_then(builder.icmp_signed("<=", size, I64(count * reach))):
+            loaded = [_load(builder, _at(builder, table, piece * reach), reach) for piece in range(count)]
+            use(partial(_look_up, builder, [_repeat(builder, p, _register_bytes()) for p in loaded], reach))
+            builder.branch(done)
+    builder.branch(done)
+    builder.position_at_end(done)
 
-    def with_codes(size: int) -> None:
-        tables = [
-            _repeat(builder, _load(builder, _at(builder, codes, at), reach), lanes)
-            for at in range(0, size, reach)
-        ]
 
-        def split(index: ir.Value) -> list[tuple[ir.Value, ir.Value]]:
-            own, results = _at(builder, splits, builder.mul(index, I64(3 * TREES_PER_BAND))), []
-            for start in range(0, TREES_PER_BAND, lanes):
-                code, bound, last = (
-                    _load(builder, _at(builder, own, start + part * TREES_PER_BAND), lanes)
-                    for part in range(3)
+def _sweep_band(builder: ir.IRBuilder, *arguments: ir.Value) -> None:
+    splits, count, codes, code_count, masks, found = arguments
+    lanes = _register_bytes()
+
+    def sweep(look_up: _LookUp, *, masked: bool) -> None:
+        def split(index: ir.Value, lane: int) -> tuple[ir.Value, ir.Value]:
+            own = _at(builder, splits, builder.mul(index, I64(BAND_SPLIT_BYTES)))
+            code, bound, last = (
+                _load(builder, _at(builder, own, lane + part * TREES_PER_BAND), lanes) for part in range(3)
+            )
+            right = builder.icmp_signed(">", look_up(code), bound)
+            if masked:
+                bits = _load(
+                    builder,
+                    _at(builder, masks, builder.add(builder.mul(index, I64(8)), I64(lane // 8))),
+                    lanes // 8,
                 )
-                results.append(
-                    (builder.icmp_signed(">", _look_up(builder, tables, reach, code), bound), last)
-                )
-            return results
+                right = builder.or_(right, builder.bitcast(bits, ir.VectorType(I1, lanes)))
+            return right, last
 
         _sweep(builder, count, found, TREES_PER_BAND // lanes, split)
 
-    def with_at_least(size: int) -> None:
-        if size == MAX_CODES:
-            return with_codes(size)
-        with builder.if_else(builder.icmp_signed("<=", code_count, I64(size))) as (fits, needs_more):
-            with fits:
-                with_codes(size)
-            with needs_more:
-                return with_at_least(2 * size)
-
-    with_at_least(reach)
+    with builder.if_else(cgutils.is_null(builder, masks)) as branches:
+        for branch, masked in zip(branches, (False, True), strict=True):
+            with branch:
+                _with_table(builder, codes, code_count, partial(sweep, masked=masked))
 
 
 @primitive(_sweep_band)
-def sweep_band(splits: Bytes, count: int, codes: Bytes, code_count: int, found: Bytes) -> None:
+def sweep_band(splits: Bytes, count: int, codes: Bytes, code_count: int, masks: Words, found: Bytes) -> None:
     """Finds one row's leaf in a band of trees, a tree to a lane.
 
     Each split is three runs of a byte for each tree: the index of its code, its bound, and its last leaf.
+    Unless `masks` is null, it has a word for each split, whose bits send lanes right whatever their code.
     """
     raise KernelOnlyError
 
 
-def _sweep_block(
-    builder: ir.IRBuilder, splits: ir.Value, count: ir.Value, codes: ir.Value, found: ir.Value
-) -> None:
+def _sweep_block(builder: ir.IRBuilder, *arguments: ir.Value) -> None:
+    splits, count, codes, found = arguments
     lanes = _register_bytes()
-    with cgutils.for_range_slice(
-        builder, I64(0), I64(ROWS_PER_BLOCK), I64(lanes * _VECTORS_IN_FLIGHT)
-    ) as loop:
-        first_row = loop[0]
 
-        def split(index: ir.Value) -> list[tuple[ir.Value, ir.Value]]:
-            own = _at(builder, splits, builder.mul(index, I64(12)))
-            offset, *parts = (_load(builder, _at(builder, own, at), 1, I32) for at in (0, 4, 8))
-            bound, last = (
-                builder.bitcast(_repeat(builder, p, lanes // 4), ir.VectorType(_I8, lanes)) for p in parts
-            )
-            run = _at(
-                builder, _at(builder, codes, first_row), builder.zext(builder.bitcast(offset, I32), I64)
-            )
-            starts = range(0, lanes * _VECTORS_IN_FLIGHT, lanes)
-            return [
-                (builder.icmp_signed(">", _load(builder, _at(builder, run, at), lanes), bound), last)
-                for at in starts
-            ]
+    def split(first_row: ir.Value, index: ir.Value, lane: int) -> tuple[ir.Value, ir.Value]:
+        own = _at(builder, splits, builder.mul(index, I64(BLOCK_SPLIT_BYTES)))
+        offset, *parts = (_load(builder, _at(builder, own, at), 1, I32) for at in (0, 4, 8))
+        run = _at(builder, _at(builder, codes, first_row), builder.zext(builder.bitcast(offset, I32), I64))
+        code = _load(builder, _at(builder, run, lane), lanes)
+        bound, last = (builder.bitcast(_repeat(builder, part, lanes // 4), code.type) for part in parts)
+        return builder.icmp_signed(">", code, bound), last
 
-        _sweep(builder, count, _at(builder, found, first_row), _VECTORS_IN_FLIGHT, split)
+    step = I64(lanes * _VECTORS_IN_FLIGHT)
+    with cgutils.for_range_slice(builder, I64(0), I64(ROWS_PER_BLOCK), step) as (row, _):
+        _sweep(builder, count, _at(builder, found, row), _VECTORS_IN_FLIGHT, partial(split, row))
 
 
 @primitive(_sweep_block)
@@ -190,6 +188,23 @@ def sweep_block(splits: Bytes, count: int, codes: Bytes, found: Bytes) -> None:
     Each split is three groups of four bytes: where its codes start, its bound, and its last leaf. The last
     two repeat their byte, which lets a plain load fill a vector with it.
     """
+    raise KernelOnlyError
+
+
+def _translate_block(builder: ir.IRBuilder, *arguments: ir.Value) -> None:
+    table, size, keys, codes = arguments
+    lanes = _register_bytes()
+
+    def translate(look_up: _LookUp) -> None:
+        with cgutils.for_range_slice(builder, I64(0), I64(ROWS_PER_BLOCK), I64(lanes)) as (row, _):
+            _store(builder, look_up(_load(builder, _at(builder, keys, row), lanes)), _at(builder, codes, row))
+
+    _with_table(builder, table, size, translate)
+
+
+@primitive(_translate_block)
+def translate_block(table: Bytes, size: int, keys: Bytes, codes: Bytes) -> None:
+    """Looks a block of keys up in a table, whose first BYTE_VALUES bytes must be readable."""
     raise KernelOnlyError
 
 

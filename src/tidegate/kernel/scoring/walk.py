@@ -1,33 +1,22 @@
-"""Finds leaves by walking down from the root: for trees of any size, with categories too.
+"""Finds leaves by walking down from the root: for trees of any size.
 
 Inputs first become integer keys that order as the numbers do. Many walks then advance together without
 branches, so that their cache misses overlap, and those that have arrived drop out after every few steps.
 """
 
 import math
-from enum import IntEnum
-
-import numpy as np
 
 from tidegate.kernel.language.jit import entry, inline, kernel
 from tidegate.kernel.language.machine import bits_of
 from tidegate.kernel.language.pointers import Bytes, Floats, Struct, Words
+from tidegate.kernel.scoring.categories import Categorical, category_key
 from tidegate.kernel.scoring.job import ScoreJob
 from tidegate.kernel.scoring.links import finish
 from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK, TREES_PER_GROUP, adder, begin_sums
 from tidegate.kernel.scoring.tables import Forest, Indices
 
 LOWEST_KEY, HIGHEST_KEY = -(2**63), 2**63 - 1
-OTHER_CATEGORY, MISSING_CATEGORY, FIRST_CATEGORY = 0, 1, 2
 _STEPS_PER_PASS = 3
-
-
-class Rounding(IntEnum):
-    """How a library reads a category that is not a whole number."""
-
-    NONE = 0
-    TOWARD_ZERO = 1
-    FLOAT32_DOWN = 2
 
 
 class NumberKey(Struct):
@@ -37,15 +26,7 @@ class NumberKey(Struct):
     missing_to: float
 
 
-class CategoryKey(Struct):
-    input: int
-    first_known: int
-    known_count: int
-    missing_from: float
-    missing_to: float
-
-
-class Walk(Forest):
+class Walk(Categorical):
     """A node is two words: a bound, then the index of its key and that of its left child, 32 bits each.
 
     A key above the bound leads to the right child, which follows the left. For a category, the bound is
@@ -57,10 +38,6 @@ class Walk(Forest):
     roots: Indices
     number_count: int
     numbers: NumberKey
-    category_count: int
-    categories: CategoryKey
-    known: Floats  # each categorical input's values, ascending
-    rounding: int
     goes_right: Bytes  # a bit for each categorical node and category
 
 
@@ -77,22 +54,6 @@ def _leaf_in_block(model: Forest, found: int, tree: int, row: int) -> int:
 _add_row, _add_group = adder(_leaf_of_row), adder(_leaf_in_block)
 
 
-@inline
-def _category_key(model: Walk, key: CategoryKey, value: float) -> int:
-    if math.isnan(value) or key.missing_from <= value <= key.missing_to:
-        return MISSING_CATEGORY
-    if model.rounding == Rounding.TOWARD_ZERO:
-        value = np.trunc(value)
-    elif model.rounding == Rounding.FLOAT32_DOWN:
-        value = np.floor(np.float64(np.float32(value)))
-    known, place, count = model.known + key.first_known, 0, key.known_count
-    while count > 1:
-        half = count >> 1
-        place += half * (known[place + half] <= value)
-        count -= half
-    return FIRST_CATEGORY + place if count and known[place] == value else OTHER_CATEGORY
-
-
 @kernel
 def _make_keys(job: ScoreJob, row: int, keys: Words) -> None:
     model = Walk(job.model)
@@ -106,7 +67,7 @@ def _make_keys(job: ScoreJob, row: int, keys: Words) -> None:
     for index in range(model.category_count):
         category = model.categories + index
         value = Floats(job.inputs[category.input])[row]
-        keys[1 + model.number_count + index] = _category_key(model, category, value)
+        keys[1 + model.number_count + index] = category_key(Categorical(model), category, value)
 
 
 @inline
@@ -150,8 +111,9 @@ def _walk(model: Walk, keys: Words, row_mask: int, walks: Words, count: int, fou
         _advance(model, keys, row_mask, walks, count, found, False)
 
 
-def walk_scratch_words(tree_count: int, key_count: int) -> int:
-    return 2 * max(tree_count, TREES_PER_GROUP * ROWS_PER_BLOCK) + key_count * ROWS_PER_BLOCK
+def walk_scratch_words(model: Walk) -> int:
+    keys = (1 + model.number_count + model.category_count) * ROWS_PER_BLOCK
+    return 2 * max(model.tree_count, TREES_PER_GROUP * ROWS_PER_BLOCK) + keys
 
 
 @entry

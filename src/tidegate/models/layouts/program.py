@@ -10,7 +10,7 @@ from tidegate.kernel.language.jit import Entry
 from tidegate.kernel.language.pointers import WORD_BYTES, Struct, Words
 from tidegate.kernel.scoring.job import ScoreJob
 from tidegate.kernel.scoring.tables import Total
-from tidegate.models.definition import Definition, Flags, Integers
+from tidegate.models.definition import Definition, Integers
 from tidegate.models.nodes import Nodes
 
 ScoringKernel = Entry[[ScoreJob, Words, int, int], int]
@@ -59,8 +59,8 @@ def pack(head: type[Struct], definition: Definition, **own_fields: Any) -> Integ
     for (name, array), start in zip(arrays.items(), ends, strict=False):
         tables.view(np.uint8)[start : start + array.nbytes] = array.ravel().view(np.uint8)
         fields[name] = tables.ctypes.data + start
-    for name in head.fields:
-        setattr(head.to(tables), name, fields[name])
+    for name, value in fields.items():
+        setattr(head.to(tables), name, value)
     return tables
 
 
@@ -85,7 +85,7 @@ def forest_fields(definition: Definition, nodes: Nodes, places: Integers, tree_s
     }
 
 
-def missing_ranges(definition: Definition, used: Flags) -> dict[str, Any]:
-    """The bounds of the values that count as missing, which are NaN where none do."""
-    low, high = definition.missing_range or (np.nan, np.nan)
-    return {"missing_from": np.where(used, low, np.nan), "missing_to": np.where(used, high, np.nan)}
+def reading_fields(definition: Definition, readings: Integers) -> dict[str, Any]:
+    """Each reading's input, and the bounds of the values that count as missing: NaN where none do."""
+    low, high = np.where(readings[:, None] & 1, definition.missing_range or (np.nan, np.nan), np.nan).T
+    return {"input": readings >> 1, "missing_from": low, "missing_to": high}

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tidegate.kernel.scoring.categories import Rounding
 from tidegate.kernel.scoring.tables import Link
-from tidegate.kernel.scoring.walk import Rounding
 from tidegate.models.checks import check_limit
 from tidegate.models.definition import (
     LEAF,
