@@ -9,6 +9,8 @@ from tidegate.inputs.batch import Problem
 from tidegate.inputs.columns import shown
 from tidegate.inputs.events import MISSING_WORDS
 
+PADDING = " \t\r\n\0\u00a0\u3000\u200b\ufeff"
+_MISSING = f"(?i)^(?:{'|'.join(pl.escape_regex(word) for word in sorted(MISSING_WORDS))})$"
 # A spreadsheet shows 12 digits and more in this form, and saves what it shows.
 _ROUNDED = r"^\s*[+-]?[0-9](?:[.,][0-9]+)?[eE]\+(?:1[1-9]|[2-9][0-9])\s*$"
 _FEW_ROWS = 64  # up to here a Python loop is quicker than a call into Polars
@@ -26,11 +28,8 @@ def trimmed(values: pl.Series) -> pl.Series:
     """Values of a field that is not text, without padding, full-width forms and words for 'missing'."""
     if not values.str.len_bytes().equals(values.str.len_chars()):
         values = values.str.normalize("NFKC").str.replace_all(r"\p{Cf}", "")
-    values = values.str.strip_chars(" \t\r\n\0").str.strip_prefix("'")
+    values = values.str.strip_chars(PADDING).str.strip_prefix("'")
     return values.set(values.str.contains(_MISSING), None)
-
-
-_MISSING = f"(?i)^(?:{'|'.join(pl.escape_regex(word) for word in sorted(MISSING_WORDS))})$"
 
 
 def refuse(

@@ -22,6 +22,9 @@ class Convention:
     def known(self, column: str) -> str | None:
         return self._stated or self._settled.get(column)
 
+    def settle(self, column: str, convention: str) -> None:
+        self._settled[column] = convention
+
     def observe(self, values: pl.Series) -> str | None:
         """Takes the evidence in these values, unless their column is settled."""
         if self.known(values.name) is None and not self._surveyed:

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from tidegate.inputs.batch import UNSPLIT_COLUMN, Batch, Problem
+from tidegate.inputs.cells import PADDING
 from tidegate.inputs.columns import ColumnSpec, absent_column, find_name, routes
 from tidegate.inputs.formulas import unguard, unguarded
 from tidegate.inputs.layout import Layout, find_layout
@@ -25,7 +26,8 @@ from tidegate.inputs.streams import Block, read_blocks
 
 # Missing in any column. NA and None are not here: as text they are a country and a real answer.
 _NULLS = ["", "NULL", "null", "NaN", "nan", "\\N", "<NA>"]
-_PADDING = " \t\n\0\u00a0\u3000\u200b\ufeff"
+
+_Rows = tuple[dict[int, pa.Array], Sequence[int]]  # the cells by position, and each row's first line
 
 
 @dataclass
@@ -89,10 +91,11 @@ def read(path: Path, specs: Sequence[ColumnSpec], options: ReadOptions) -> Itera
                 line_count=unfinished.line_count + block.line_count,
             )
         problems: list[Problem] = []
-        starts: Sequence[int] = range(block.line_count)
         wanted = sorted(set(positions.values()))
-        cells, unfinished = _read_regular(block, layout, wanted), None
-        if cells is None:
+        regular, unfinished = _read_regular(block, layout, wanted), None
+        if regular is not None:
+            cells, starts = regular
+        else:
             splitter = Splitter(block.data, layout, block.is_last)
             cells, starts = _read_irregular(splitter, wanted, problems)
             if splitter.finished < block.line_count:
@@ -117,8 +120,8 @@ def _from_line(block: Block, skipped: int) -> Block:
     return Block(data, block.first_line + skipped, block.line_count - skipped, block.progress, block.is_last)
 
 
-def _read_regular(block: Block, layout: Layout, wanted: list[int]) -> dict[int, pa.Array] | None:
-    """The wanted columns, or None unless each line is a full row that Arrow reads as `csv` would."""
+def _read_regular(block: Block, layout: Layout, wanted: list[int]) -> _Rows | None:
+    """None unless each line is empty or a full row that Arrow reads as `csv` would."""
     data = block.data
     if not wanted or not data or (b'"' in data and _has_odd_quotes(data, layout.separator)):
         return None
@@ -141,10 +144,14 @@ def _read_regular(block: Block, layout: Layout, wanted: list[int]) -> dict[int, 
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != block.line_count or any(table[str(extra)].null_count < len(table) for extra in spare):
+    starts: Sequence[int] = range(block.line_count)
+    if len(table) != len(starts):
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        starts = np.flatnonzero(np.diff(ends, prepend=-1) > 1).tolist()
+    if len(table) != len(starts) or any(table[str(extra)].null_count < len(table) for extra in spare):
         return None
     cells = {position: table[str(position)].combine_chunks() for position in wanted}
-    return None if _may_hold_empty_row(list(cells.values())) else cells
+    return None if _may_hold_empty_row(list(cells.values())) else (cells, starts)
 
 
 def _has_odd_quotes(data: bytes, separator: str) -> bool:
@@ -169,9 +176,7 @@ def _may_hold_empty_row(columns: list[pa.Array]) -> bool:
     return True
 
 
-def _read_irregular(
-    splitter: Splitter, wanted: list[int], problems: list[Problem]
-) -> tuple[dict[int, pa.Array], list[int]]:
+def _read_irregular(splitter: Splitter, wanted: list[int], problems: list[Problem]) -> _Rows:
     starts: list[int] = []
     columns: dict[int, list[str | None]] = {position: [] for position in wanted}
     for start, _, cells, fault in splitter:
@@ -200,7 +205,7 @@ def _tidied(cells: dict[ColumnSpec, pa.Array]) -> tuple[pl.DataFrame, frozenset[
         if bare_text or (only_digits and spec.kind != "time"):
             plain.add(spec.name)
         elif spec.kind == "text":
-            values = unguard(values.str.strip_chars(_PADDING))
+            values = unguard(values.str.strip_chars(PADDING))
             values = values.set(values.is_in(_NULLS), None)
             if highest >= 128:
                 values = values.str.normalize("NFC")

@@ -19,8 +19,8 @@ ABSENT: Final = object()
 MISSING_WORDS = frozenset({"", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "\\n"})
 
 _PANDAS_MISSING = frozenset({"NAType", "NaTType"})
-_DIGITS_MAX = 4000  # Python refuses to spell longer integers
-_FIX_BY_OPTION = re.compile(r"Say which with .*, or give")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_DIGITS_MAX = 1000
 
 
 def clean_event(event: Mapping[Any, object], specs: Sequence[ColumnSpec]) -> dict[str, object]:
@@ -36,10 +36,10 @@ def clean_event(event: Mapping[Any, object], specs: Sequence[ColumnSpec]) -> dic
             value = None
         try:
             plain = plain_value(value)
-            cleaned[spec.name] = _clean_time(plain, spec) if spec.kind == "time" else plain
+            is_spelled_time = spec.kind == "time" and not isinstance(value, date)
+            cleaned[spec.name] = _clean_time(plain, spec) if is_spelled_time else plain
         except SpellingError as error:
-            cause = _FIX_BY_OPTION.sub("Write it as YYYY-MM-DD, or give", str(error))
-            raise EventError(f"Field {spec.name!r}: {cause}.") from None
+            raise EventError(f"Field {spec.name!r}: {error}.") from None
     return cleaned
 
 
@@ -65,12 +65,18 @@ def field_value(event: Mapping[Any, object], spec: ColumnSpec, specs: Sequence[C
 def plain_value(value: Any) -> bool | int | float | str | None:
     """The value as one of JSON's own scalars, with no digit lost."""
     kind = type(value)
-    if kind is str or kind is float or kind is bool or value is None:
+    if kind is float or kind is bool or value is None:
         return value  # type: ignore[no-any-return]
+    if kind is str:
+        if not value.isascii() and _SURROGATE.search(value):
+            raise SpellingError("the text holds half of a Unicode character")
+        return str(value)
     if kind is int:
-        if value.bit_length() > _DIGITS_MAX * 3:
-            raise SpellingError(f"the number has thousands of digits, and the limit is {_DIGITS_MAX}")
-        return value if -(2**63) <= value < 2**63 else str(value)  # type: ignore[no-any-return]
+        if -(2**63) <= value < 2**63:
+            return int(value)
+        if abs(value) >= 10**_DIGITS_MAX:
+            raise SpellingError(f"the number has more than {_DIGITS_MAX:,} digits")
+        return str(value)
     if kind.__name__ in _PANDAS_MISSING:
         return None
     if isinstance(value, date):

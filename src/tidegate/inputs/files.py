@@ -10,6 +10,7 @@ import polars as pl
 
 from tidegate.errors import EventError
 from tidegate.inputs.batch import Batch
+from tidegate.inputs.cells import PADDING
 from tidegate.inputs.cleaning import Cleaner
 from tidegate.inputs.columns import ColumnSpec
 from tidegate.inputs.options import ReadOptions
@@ -74,7 +75,9 @@ def read_list(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) ->
     with naming(file):
         for block in read_blocks(file, options.encoding):
             values = pl.Series("value", [block.data.decode()]).str.split("\n").explode()
-            values = values.str.strip_chars(" \t\0\u00a0\u3000\u200b\ufeff")
+            values = values.str.strip_chars(PADDING)
+            if not block.data.isascii():
+                values = values.str.normalize("NFC")
             parts.append(values.filter(values != ""))
     return pl.concat(parts)
 

@@ -98,7 +98,7 @@ def _from_columns(frame: Any, specs: Sequence[ColumnSpec], problems: list[Proble
     elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
         declared = _from_pandas(frame, specs, problems)
     elif hasattr(frame, "column_names") and hasattr(frame, "column"):
-        declared = declared_columns(frame.column_names, lambda name: pl.Series(frame.column(name)), specs)
+        declared = declared_columns(frame.column_names, lambda name: from_arrow(frame.column(name)), specs)
     elif hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
         return _from_columns(pl.DataFrame(frame), specs, problems)
     else:
@@ -113,6 +113,23 @@ def _from_columns(frame: Any, specs: Sequence[ColumnSpec], problems: list[Proble
     return declared
 
 
+def from_arrow(column: Any) -> pl.Series:
+    """An Arrow column in Polars, which lacks a few of Arrow's types."""
+    import pyarrow as pa
+
+    kind = column.type
+    if pa.types.is_struct(kind) and kind.num_fields:
+        fields = {field.name: from_arrow(child) for field, child in zip(kind, column.flatten(), strict=True)}
+        return pl.DataFrame(fields).to_struct()
+    if pa.types.is_timestamp(kind) and kind.tz not in (None, "UTC"):  # such as +05:30
+        column = column.cast(pa.timestamp(kind.unit, "UTC"))
+    elif pa.types.is_decimal256(kind):
+        column = column.cast(pa.string())
+    elif isinstance(kind, pa.UuidType):
+        return pl.Series([value and str(value) for value in column.to_pylist()], dtype=pl.String)
+    return pl.Series(column)
+
+
 def _from_pandas(frame: Any, specs: Sequence[ColumnSpec], problems: list[Problem]) -> pl.DataFrame:
     import pyarrow as pa
 
@@ -123,8 +140,8 @@ def _from_pandas(frame: Any, specs: Sequence[ColumnSpec], problems: list[Problem
         values = frame.index.get_level_values(name) if name in levels else frame[name]
         if values.dtype != object or isinstance(next(iter(values.dropna()), None), str | Mapping):
             try:
-                return pl.Series(name, pa.array(values, from_pandas=True))
-            except (pa.ArrowException, OverflowError, TypeError):
+                return from_arrow(pa.array(values, from_pandas=True))
+            except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
                 pass  # mixed types, which are converted one by one
         return pl.Series(name, values.tolist(), dtype=pl.Object)
 

@@ -9,6 +9,7 @@ from tidegate.inputs.conventions import Convention, Rescan
 
 _WHOLE = r"^[+-]?[0-9]+$"
 _WITH_POINT = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
+_SURELY_WITH_POINT = r"^[+-]?(?:[0-9]+(?:\.[0-9]{1,2}|\.[0-9]{4,})?|(?:0|[0-9]{4,})\.[0-9]{3})$"
 _EXPONENT = r"[eE][+-]?[0-9]+"
 # Decimal points and commas alone: no sign but a leading minus, no spaces, no currency.
 _BARE = r"^-?[0-9][0-9.,]*$"
@@ -46,6 +47,9 @@ class NumberCleaner:
 
     def clean(self, values: pl.Series, spec: ColumnSpec, problems: list[Problem]) -> pl.Series:
         if all_match(values, _WITH_POINT if self._marks.known(spec.name) == "." else _WHOLE):
+            return values
+        if self._marks.known(spec.name) is None and all_match(values, _SURELY_WITH_POINT):
+            self._marks.settle(spec.name, ".")
             return values
         if not all_match(values, _BARE):
             values = trimmed(values)

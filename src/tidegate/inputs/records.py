@@ -2,9 +2,12 @@
 
 import csv
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidegate.inputs.layout import Layout
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 
 class Record(NamedTuple):
@@ -51,7 +54,7 @@ class Splitter:
             yield Record(start, start + 1, [], fault)
             start += 1
 
-    def _reader(self, lines: Iterator[str], strict: bool = False) -> "csv.Reader":
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> "Reader":
         return csv.reader(lines, delimiter=self._layout.separator, skipinitialspace=True, strict=strict)
 
     def _is_well_quoted(self, start: int, end: int) -> bool:

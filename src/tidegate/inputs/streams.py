@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -51,7 +51,7 @@ def naming(path: Path) -> Iterator[None]:
         raise EventError(f"{path}: {error.strerror or error}.") from None
 
 
-def read_blocks(path: Path, encoding: str) -> Iterator[Block]:
+def read_blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
     """At least one block, even for an empty file."""
     with ExitStack() as stack:
         stored = stack.enter_context(path.open("rb"))

@@ -37,7 +37,7 @@ class TimeCleaner:
         """A typed number is a time since the epoch, unless the column's digits spell dates."""
         if spec.format is None and self._time_format is None:
             lowest = values.min()
-            digits = len(f"{lowest:.0f}") if lowest is not None else 0
+            digits = len(f"{lowest:.0f}") if isinstance(lowest, int | float) else 0
             if digits not in (6, 8, 12, 14, 17) or not _spell_dates(_as_text(values.head(_SAMPLE_ROWS))):
                 return values
         return self.clean(_as_text(values), spec, problems)

@@ -27,8 +27,8 @@ NUMBER = r"^-?[0-9]+(?:\.[0-9]+)?$"
 COMPACT_TIME = r"^((?:19|20)[0-9]{2}[01][0-9][0-3][0-9])([0-2][0-9][0-5][0-9](?:[0-9]{2}(?:[0-9]{3})?)?)$"
 # The end of a value, from where its time of day starts.
 CLOCK_PART = (
-    r"(?:(?:[\sTt_:]|\s*[上下]午)[0-9]{1,2}[:时時].*|\s[0-9]{1,2}\.[0-9]{2}\.[0-9]{2}(?:[.,\s].*)?"
-    r"|T[0-9]{4}.*|\s[0-9]{6})$"
+    r"(?:(?:[\sTt_]|\s*[上下]午)[0-9]{1,2}[:时時].*|\s[0-9]{1,2}\.[0-9]{2}\.[0-9]{2}(?:[.,\s].*)?"
+    r"|:[0-9]{2}:[0-9]{2}:[0-9]{2}.*|T[0-9]{4}.*|\s[0-9]{6})$"
 )
 
 _ISO_TIME, _CLEAN_TIME, _NUMBER = re.compile(ISO_TIME), re.compile(CLEAN_TIME), re.compile(NUMBER)
@@ -69,11 +69,11 @@ def iso_time(text: str, time_format: str | None = None) -> str:
         return whole
     found = _CLOCK_PART.search(whole)
     day, clock = (whole[: found.start()], iso_clock(found[0])) if found else (whole, "")
-    iso_day = iso_date(day, None)
+    iso_day = iso_date(day, None, "Write it as YYYY-MM-DD")
     return text if iso_day is None or clock is None else iso_day + clock
 
 
-def iso_date(text: str, order: str | None) -> str | None:
+def iso_date(text: str, order: str | None, fix: str | None = None) -> str | None:
     """The date under this order, None if it is no date, and an error if it needs another order."""
     readings = date_readings(text)
     if None in readings or not readings:
@@ -86,10 +86,8 @@ def iso_date(text: str, order: str | None) -> str | None:
     if len(dates) == 1 and not text.isdigit():
         return dates[0]
     meanings = " or ".join([*dates, "a count of seconds"] if text.isdigit() else dates)
-    raise SpellingError(
-        f"{shown(text)} could be {meanings}. Say which with --date-order {' or '.join(map(str, readings))}, "
-        "or give the field a format in the policy"
-    )
+    fix = fix or f"Say which with --date-order {' or '.join(map(str, readings))}"
+    raise SpellingError(f"{shown(text)} could be {meanings}. {fix}, or give the field a format in the policy")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Self
@@ -17,10 +17,12 @@ import polars as pl
 
 from tidegate.errors import TidegateError
 from tidegate.inputs.batch import Batch, Problem
+from tidegate.inputs.columns import fold_name
 from tidegate.inputs.formulas import guard
-from tidegate.inputs.json_lines import flattened
+from tidegate.inputs.json_objects import decode_object, flattened
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_ZONED_TIME = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _LIST_SEPARATOR = "; "
 _REJECT_COLUMNS = ("rejected_file", "rejected_row", "rejected_cause")
 _REJECT_BATCH_ROWS = 50_000
@@ -100,6 +102,8 @@ class FrameWriter(_Output):
     def write(self, frame: pl.DataFrame) -> None:
         """Appends the rows. The first frame sets the columns; later ones may lack some of them."""
         is_first = self._schema is None
+        if pl.Null in frame.dtypes:  # a column with no type yet could take no later values
+            frame = frame.cast({pl.Null: pl.String})
         if self._schema is None:
             self._schema = frame.schema
         elif frame.schema != self._schema:
@@ -108,7 +112,7 @@ class FrameWriter(_Output):
             if self._format == "parquet":
                 self._write_parquet(frame)
             elif self._format == "jsonl":
-                frame.write_ndjson(self._file)
+                self._write_json_lines(frame)
             else:
                 self._write_csv(frame, is_first)
 
@@ -126,7 +130,28 @@ class FrameWriter(_Output):
         names = guard(pl.Series(frame.columns, dtype=pl.String))
         columns = [_cells(column).alias(name) for column, name in zip(frame, names, strict=True)]
         self._file.flush()
-        pl.DataFrame(columns).write_csv(self._file, include_header=with_header, separator=self._separator)
+        pl.DataFrame(columns).write_csv(
+            self._file, include_header=with_header, separator=self._separator, datetime_format=_ZONED_TIME
+        )
+
+    def _write_json_lines(self, frame: pl.DataFrame) -> None:
+        # Polars would put decimals in quotes, so their members are spelled here.
+        members = []
+        for is_decimal, run in groupby(frame.columns, lambda name: frame.schema[name] == pl.Decimal):
+            if is_decimal:
+                members += [
+                    pl.lit(f"{msgspec.json.encode(name).decode()}:")
+                    + pl.lit(frame[name]).cast(pl.String).fill_null("null")
+                    for name in run
+                ]
+            else:
+                objects = pl.struct(pl.selectors.by_name(list(run))).struct.json_encode()
+                members.append(objects.str.strip_prefix("{").str.strip_suffix("}"))
+        if members:
+            lines = frame.select(
+                pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=","), pl.lit("}"))
+            )
+            lines.write_csv(self._file, include_header=False, quote_style="never")
 
     def _write_parquet(self, frame: pl.DataFrame) -> None:
         import pyarrow.parquet as pq
@@ -156,6 +181,8 @@ def _cells(column: pl.Series) -> pl.Series:
         column = column.set(column == "", None)
     elif isinstance(dtype, pl.Categorical | pl.Enum):
         column = column.cast(pl.String)
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone is None:
+        return column.dt.to_string(_ZONED_TIME.removesuffix("%:z"))
     return guard(column) if column.dtype == pl.String else column
 
 
@@ -220,8 +247,12 @@ class RejectWriter(_Output):
 
     def _waiting_rows(self) -> Iterator[dict[str, msgspec.Raw]]:
         self._lines.seek(0)
-        decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
-        return (flattened(decoder.decode(line)) for line in self._lines)
+        # Sources may spell a header differently; two columns for one field could not be read again.
+        spellings: dict[str, str] = {}
+        for line in self._lines:
+            row = flattened(decode_object(line))
+            names = [spellings.setdefault(fold_name(name), name) for name in row]
+            yield dict(zip(names, row.values(), strict=True)) if len(set(names)) == len(row) else row
 
 
 def _text(value: msgspec.Raw | None) -> str | None:
