@@ -6,7 +6,7 @@ and lists are taken by position, and their numbers as they are, as the training 
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,20 @@ _NUMERIC_KINDS = "biuf"
 
 
 def bind_row(definition: Definition, row: Any) -> list[float]:
-    if isinstance(row, Mapping) or (
-        _is_from(row, "pandas") and row.ndim == 1 and row.index.dtype.kind == "O"
-    ):
-        if definition.input_names is not None:
-            names = _matching_names(definition.input_names, row.keys())
-            return [_number(definition, place, row[name], by_name=True) for place, name in enumerate(names)]
-        if isinstance(row, Mapping):
+    if isinstance(row, np.ndarray) and row.ndim == 1 and row.dtype.kind in _NUMERIC_KINDS:
+        _check_width(definition, row.size)
+        return [math.nan if value is None else float(value) for value in row.tolist()]
+    if isinstance(row, list | tuple):
+        if len(row) == 1 and isinstance(row[0], list | tuple | np.ndarray):
+            row = list(np.array(row[0], object, ndmin=1))
+        _check_width(definition, len(row))
+        return [_number(definition, place, value, by_name=False) for place, value in enumerate(row)]
+    if isinstance(row, Mapping) or (definition.input_names and _is_labelled_series(row)):
+        if definition.input_names is None:
             raise ModelError("The model's inputs have no names, so give them as a list or an array.")
-    is_table = _is_frame(row) or getattr(row, "ndim", 1) == 2
-    columns = bind_rows(definition, row if is_table else [row])
+        names = _matching_names(definition.input_names, row.keys())
+        return [_number(definition, place, row[name], by_name=True) for place, name in enumerate(names)]
+    columns = bind_rows(definition, row if _is_frame(row) or getattr(row, "ndim", 1) == 2 else [row])
     if len(columns[0]) != 1:
         raise ModelError(f"predict_one takes one row, not {len(columns[0])}; use predict for more.")
     return [float(column[0]) for column in columns]
@@ -64,6 +68,10 @@ def _is_from(value: Any, library: str) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
 
 
+def _is_labelled_series(value: Any) -> bool:
+    return _is_from(value, "pandas") and value.ndim == 1 and value.axes[0].dtype.kind == "O"
+
+
 def _is_frame(value: Any) -> bool:
     return hasattr(type(value), "columns")
 
@@ -73,9 +81,10 @@ def _check_width(definition: Definition, width: int) -> None:
         raise ModelError(f"The model takes {definition.input_count} inputs, not {width}.")
 
 
-def _matching_names(wanted: Sequence[str], offered: Iterable[Any]) -> list[Any]:
+def _matching_names(wanted: Sequence[str], given: Collection[Any]) -> Sequence[Any]:
+    if all(name in given for name in wanted):
+        return wanted
     # LightGBM saves a space in a name as an underscore.
-    given = list(offered)
     spellings = {str(name).replace(" ", "_"): name for name in given} | {str(name): name for name in given}
     for name in wanted:
         if name not in spellings:
@@ -89,11 +98,9 @@ def _bind_frame(definition: Definition, frame: Any) -> list[NDArray[Any]]:
     names = list(frame.column_names if _is_from(frame, "pyarrow") else frame.columns)
     if len(set(names)) < len(names):
         raise ModelError("Two of the frame's columns have the same name.")
-    if definition.input_names is None:
-        _check_width(definition, len(names))
-    else:
-        names = _matching_names(definition.input_names, names)
-    return [_bind_column(definition, place, frame[name]) for place, name in enumerate(names)]
+    chosen = _matching_names(definition.input_names, set(names)) if definition.input_names else names
+    _check_width(definition, len(chosen))
+    return [_bind_column(definition, place, frame[name]) for place, name in enumerate(chosen)]
 
 
 def _bind_column(definition: Definition, place: int, column: Any) -> NDArray[Any]:
@@ -105,7 +112,8 @@ def _bind_column(definition: Definition, place: int, column: Any) -> NDArray[Any
         return np.asarray(column.to_numpy() if plain else column.to_numpy(np.float64, na_value=np.nan))
     if from_pandas:
         codes, distinct = column.factorize()
-        return _numbers(definition, place, [*distinct, None], by_name=True)[np.asarray(codes)]
+        # A missing value has the code -1.
+        return np.asarray(_numbers(definition, place, [*distinct, None], by_name=True)[codes])
     series = column if isinstance(column, pl.Series) else pl.Series(column)
     if (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)) and not mapped:
         return series.cast(pl.Float64).to_numpy()
@@ -121,6 +129,8 @@ def _numbers(definition: Definition, place: int, values: Iterable[Any], *, by_na
 
 
 def _number(definition: Definition, place: int, value: Any, *, by_name: bool) -> float:
+    if type(value) in (float, int) and place not in definition.categories and abs(value) < 2**63:
+        return float(value)
     is_text = isinstance(value, str)
     if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
         return math.nan

@@ -33,13 +33,14 @@ _OBJECTIVES = {
     Link.SOFTPLUS: "cross_entropy_lambda",
 }
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
+_LAST_LINES = ("pandas_categorical:", "end of parameters", "end of parser")
 _NEAR_ZERO = float(np.float32(1e-35))
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the two above them say what is missing
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 
 def read_fitted_lightgbm(fitted: Any) -> Definition:
-    booster = getattr(fitted, "booster_", fitted)
+    booster = fitted.booster_ if hasattr(fitted, "fit") else fitted
     definition = read_lightgbm(booster.model_to_string())
     if booster.best_iteration <= 0:
         return definition
@@ -49,7 +50,7 @@ def read_fitted_lightgbm(fitted: Any) -> Definition:
 
 def read_lightgbm(text: str) -> Definition:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    require(end, "it is cut short")
+    require(end and tail.rstrip().rpartition("\n")[2].startswith(_LAST_LINES), "it is cut short")
     head, *blocks = map(_fields, body.split("\nTree="))
     objective, *options = head.get("objective", "custom").split()
     if objective not in _LINKS:
