@@ -166,3 +166,13 @@ def test_any_cells_survive_any_cut_into_batches(read, small_batches, rows, quoti
     assert lines == [2 + n + "".join(map("".join, rows[:n])).count("\n") for n in range(len(rows))]
     progress = [batch.progress for batch in result.batches]
     assert progress == sorted(progress) and progress[-1] == 1
+
+
+def test_a_stray_quote_on_every_line_costs_no_more_than_its_row(read):
+    result = read("id,note\n1,a\n" + 'x","y\n' * 20_000, SPECS[:1])
+    assert (result.values[0], len(result.problems)) == ("1", 20_000)
+
+
+def test_a_quote_left_open_above_a_long_table_costs_one_row(read):
+    result = read('id,note\n1,"open\n' + "2,some words\n" * 20_000, SPECS[:1])
+    assert (result.values, len(result.problems)) == ([None] + ["2"] * 20_000, 1)

@@ -14,7 +14,7 @@ from tidegate.inputs.number_columns import NumberCleaner
 from tidegate.inputs.options import ReadOptions
 from tidegate.inputs.time_columns import TimeCleaner
 
-_CLEAN_BOOLEAN = r"(?i)^(?:[01tfyn]|true|false|yes|no)$"
+CLEAN_BOOLEAN = r"(?i)^(?:[01tfyn]|true|false|yes|no)$"
 _BOOLEAN_WORDS = {"1.0": "1", "0.0": "0", "1,0": "1", "0,0": "0", "是": "1", "否": "0"}
 
 
@@ -83,7 +83,7 @@ class Cleaner:
         if spec.kind == "time":
             return self._times.clean(values, spec, problems)
         if spec.kind == "boolean":
-            return values if all_match(values, _CLEAN_BOOLEAN) else trimmed(values).replace(_BOOLEAN_WORDS)
+            return values if all_match(values, CLEAN_BOOLEAN) else trimmed(values).replace(_BOOLEAN_WORDS)
         return self._numbers.clean(values, spec, problems)
 
     def _clean_numbers(self, values: pl.Series, spec: ColumnSpec, problems: list[Problem]) -> pl.Series:

@@ -61,6 +61,12 @@ def read_file(
             yield cleaner.clean(batch)
 
 
+def read_uncleaned(path: Path, specs: Sequence[ColumnSpec], options: ReadOptions) -> Iterator[Batch]:
+    """The declared columns as the file has them."""
+    with naming(path):
+        yield from _reader(path).read(path, specs, options)
+
+
 def column_names(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> list[str]:
     """The file's columns; nested ones are named by their dotted path."""
     file = Path(path)

@@ -14,6 +14,7 @@ from tidegate.inputs.events import ABSENT, field_value, plain_value
 from tidegate.inputs.options import ReadOptions
 from tidegate.inputs.times import SpellingError
 
+LEFT_OUT = "the field is left out. Write null, or list it under optional in [event]"
 _DEFAULTS = ReadOptions()
 
 
@@ -167,15 +168,9 @@ def _from_events(events: Sequence[Any], specs: Sequence[ColumnSpec], problems: l
         for index in absent:
             values[index] = None
             if not spec.optional and index not in odd:
-                problems.append(left_out(index, spec))
+                problems.append(Problem(index, spec.name, LEFT_OUT))
         columns.append(_typed(values, spec, problems))
     return pl.DataFrame(columns)
-
-
-def left_out(index: int, spec: ColumnSpec) -> Problem:
-    return Problem(
-        index, spec.name, "the field is left out. Write null, or list it under optional in [event]"
-    )
 
 
 def _typed(values: list[object], spec: ColumnSpec, problems: list[Problem]) -> pl.Series:

@@ -12,7 +12,7 @@ import polars as pl
 from tidegate.errors import EventError
 from tidegate.inputs.batch import UNSPLIT_COLUMN, Batch, Problem
 from tidegate.inputs.columns import NUMERIC_KINDS, ColumnSpec, absent_column, routes
-from tidegate.inputs.frames import left_out
+from tidegate.inputs.frames import LEFT_OUT
 from tidegate.inputs.json_objects import BAD_JSON, Objects, decode_object, flattened
 from tidegate.inputs.options import ReadOptions
 from tidegate.inputs.streams import Block, read_blocks
@@ -122,7 +122,9 @@ def _values(tokens: pl.Series, spec: ColumnSpec, objects: Objects, problems: lis
     leads = set(lead.unique().to_list())
     if "" in leads and not spec.optional:
         absent = (lead == "").arg_true().to_list()
-        problems.extend(left_out(index, spec) for index in absent if index not in objects.faults)
+        problems.extend(
+            Problem(index, spec.name, LEFT_OUT) for index in absent if index not in objects.faults
+        )
     if leads & {"[", "{"}:
         cause = "a list or an object stands where one value is expected"
         problems.extend(Problem(index, spec.name, cause) for index in lead.is_in(["[", "{"]).arg_true())

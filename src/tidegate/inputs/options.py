@@ -20,6 +20,7 @@ class ReadOptions:
     columns: Sequence[str] | None = None  # the names, for a file with no header
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "encoding", self.encoding or "utf-8")  # never the locale's
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:

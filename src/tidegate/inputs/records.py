@@ -2,9 +2,11 @@
 
 import csv
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidegate.inputs.layout import Layout
+from tidegate.inputs.streams import LINE_CHARACTERS_MAX
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -28,31 +30,46 @@ class Splitter:
         self._is_last = is_last
 
     def __iter__(self) -> Iterator[Record]:
-        lines, layout = self.lines, self._layout
+        lines = self.lines
         start = 0
         while start < len(lines) - 1:
             base = start
             reader = self._reader(map(lines.__getitem__, range(base, len(lines))))
-            fault = "a quote is opened and not closed; the row may be cut short"
-            try:
+            with suppress(csv.Error):
                 for cells in reader:
                     end = base + reader.line_num
                     if end - start > 1:
-                        if end == len(lines) and not self._is_last:
+                        if end == len(lines) and self._may_go_on(start):
                             self.finished = start
                             return
                         if end == len(lines) or not self._is_well_quoted(start, end):
                             break
                     if "".join(cells).strip():
-                        yield Record(start, end, cells, _width_fault(cells, layout))
+                        yield Record(start, end, cells, _width_fault(cells, self._layout))
                     start = end
                 else:
                     return
-            except csv.Error:
-                fault = f"a cell is longer than {csv.field_size_limit():,} characters, or its quote is open"
-            # Only this line is bad: those that its open quote took in are read afresh.
-            yield Record(start, start + 1, [], fault)
-            start += 1
+            # A stray quote must cost only its own row, so the lines that it took in are read singly.
+            resume = max(start + 1, base + reader.line_num - 1)
+            yield from filter(None, map(self._single, range(start, resume)))
+            start = resume
+
+    def _single(self, line: int) -> Record | None:
+        try:
+            cells, *rest = self._reader(iter([self.lines[line], "\n"]))
+        except csv.Error:
+            return Record(line, line + 1, [], f"a cell is longer than {csv.field_size_limit():,} characters")
+        if not rest:
+            return Record(line, line + 1, [], "a quote is opened and not closed; the row may be cut short")
+        return (
+            Record(line, line + 1, cells, _width_fault(cells, self._layout))
+            if "".join(cells).strip()
+            else None
+        )
+
+    def _may_go_on(self, start: int) -> bool:
+        """Whether a record that is open at the end of the block may end in the next."""
+        return not self._is_last and sum(map(len, self.lines[start:])) < LINE_CHARACTERS_MAX
 
     def _reader(self, lines: Iterator[str], strict: bool = False) -> "Reader":
         return csv.reader(lines, delimiter=self._layout.separator, skipinitialspace=True, strict=strict)

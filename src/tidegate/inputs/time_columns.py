@@ -17,7 +17,6 @@ from tidegate.inputs.columns import ColumnSpec, shown
 from tidegate.inputs.conventions import Convention, Rescan
 from tidegate.inputs.options import ReadOptions
 
-_SHEET_DAYS = (25_569, 73_050)  # 1970 to 2099, as a spreadsheet counts days
 _SHORT_NUMBER = r"^-?[0-9]{1,8}(?:[.,][0-9]+)?$"
 _SAMPLE_ROWS = 1000
 # Polars and Python agree on these, so Polars may do the bulk.
@@ -52,7 +51,7 @@ class TimeCleaner:
         if self._is_counter(values):
             # The point keeps eight digits from being taken for a date.
             return values.str.replace(r"^([0-9]{8})$", "${1}.0")
-        days, clocks = _parts(values)
+        days, clocks = parts(values)
         distinct = days.drop_nulls().unique()
         order = self._order(distinct)
         iso_days = _mapped(days, distinct, lambda day: _iso_day(day, order), problems)
@@ -69,7 +68,7 @@ class TimeCleaner:
             self._counts_seconds[values.name] = (
                 len(numbers) * 2 > len(sample)
                 and bool((numbers < 10**7).any())
-                and not _mostly(numbers.is_between(*_SHEET_DAYS))
+                and not _mostly(numbers.is_between(*times.SHEET_DAYS))
                 and not _spell_dates(sample)
                 and self._orders.known(values.name) is None
             )
@@ -92,12 +91,12 @@ def _mostly(holds: pl.Series) -> bool:
 
 
 def _spell_dates(values: pl.Series) -> bool:
-    days = _parts(values.drop_nulls())[0].to_list()
+    days = parts(values.drop_nulls())[0].to_list()
     orders = Counter(order for day in days for order in times.date_readings(day))
     return max(orders.values(), default=0) >= 0.9 * len(days)
 
 
-def _parts(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+def parts(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each value's date and time of day. Epoch numbers, which are all distinct, have a null date."""
     values = values.str.replace(times.COMPACT_TIME, "${1}T${2}").str.replace(r"^([0-9]{6,8})\.0$", "${1}")
     clocks = values.str.extract(times.CLOCK_PART, 0).fill_null("")
@@ -110,7 +109,7 @@ def _needs_order(day: str) -> bool:
 
 
 def _votes(values: pl.Series) -> Counter[str]:
-    days = _parts(trimmed(values))[0].unique().to_list()
+    days = parts(trimmed(values))[0].unique().to_list()
     readings = [times.date_readings(day) for day in days if not day.isdigit()]
     return Counter(order for reading in readings if len(reading) == 1 for order in reading if order)
 

@@ -16,6 +16,7 @@ from tidegate.inputs.columns import shown
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 EPOCH_UNITS_NS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
 SPREADSHEET_DAYS = "excel"
+SHEET_DAYS = (25_569, 73_050)  # 1970 to 2099, as a spreadsheet counts days
 
 ISO_CLOCK = r"[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)?"
 ISO_TIME = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:{ISO_CLOCK})?"
