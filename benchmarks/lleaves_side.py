@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.timing import best_seconds, seconds_per_call
 
-# Past this size, inlining makes the compile take hours and the small code model crashes.
+# For very large forests, lleaves warns that inlining compiles slowly and the small code model crashes.
 LARGE_MODEL_BYTES = 10_000_000
 
 

@@ -10,6 +10,7 @@ from tidegate.errors import ModelError
 
 SMALL = {"n_estimators": 12, "max_depth": 4, "n_jobs": 1}
 FLOAT32 = {"rtol": 1e-5}
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*booster=.*deprecated")
 
 
 @pytest.mark.parametrize("suffix", ["json", "ubj"])
@@ -82,14 +83,15 @@ def test_several_targets(data, agree, strategy):
     agree(fitted, data.gappy, fitted.predict(data.gappy), **FLOAT32)
 
 
-@pytest.mark.parametrize("within_model", [False, True])
+@pytest.mark.parametrize("within_model", [False, True], ids=["as 3.3 saves it", "as 3.4 saves it"])
 def test_dart_saved_under_the_name_gbtree(data, agree, tmp_path, within_model):
     fitted = xgb.XGBClassifier(**SMALL, booster="dart", rate_drop=0.5).fit(data.gappy, data.binary)
     document = json.loads(fitted.get_booster().save_raw("json"))
     saved = document["learner"]["gradient_booster"]
     booster = document["learner"]["gradient_booster"] = saved.get("gbtree", saved)
-    (booster["model"] if within_model else booster)["weight_drop"] = saved["weight_drop"]
-    assert min(saved["weight_drop"]) < 1
+    weights = saved.pop("weight_drop", None) or booster["model"].pop("weight_drop")
+    (booster["model"] if within_model else booster)["weight_drop"] = weights
+    assert booster["name"] == "gbtree" and min(weights) < 1
     (tmp_path / "dart.json").write_text(json.dumps(document))
     agree(tmp_path / "dart.json", data.gappy, fitted.predict_proba(data.gappy)[:, 1], **FLOAT32)
 
@@ -125,10 +127,15 @@ def test_pandas_categories_use_the_mapping_saved_at_training(data, agree, tmp_pa
     assert model.predict_one([0.1, "new", 0.1, 0]) == unseen[0]
 
 
-def test_category_names_that_xgboost_garbles_are_refused(data):
+def test_chinese_category_names_are_refused_where_xgboost_garbled_them(data, agree):
     frame = pd.DataFrame({"city": pd.Categorical(np.where(data.binary, "上海市", "北京市"))})
-    with pytest.raises(ModelError, match="non-ASCII category names"):
-        Model.load(xgb.XGBRegressor(**SMALL, enable_categorical=True).fit(frame, data.value))
+    fitted = xgb.XGBRegressor(**SMALL, enable_categorical=True).fit(frame, data.value)
+    saved = json.loads(fitted.get_booster().save_raw("json"))["learner"]["gradient_booster"]["model"]["cats"]
+    if len(saved["enc"][0]["values"]) == len("上海市北京市".encode()):
+        agree(fitted, frame, fitted.predict(frame), **FLOAT32)
+    else:
+        with pytest.raises(ModelError, match="non-ASCII category names"):
+            Model.load(fitted)
 
 
 def test_another_value_for_missing(data, agree):

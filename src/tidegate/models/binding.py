@@ -129,7 +129,7 @@ def _numbers(definition: Definition, place: int, values: Iterable[Any], *, by_na
 
 
 def _number(definition: Definition, place: int, value: Any, *, by_name: bool) -> float:
-    if type(value) in (float, int) and place not in definition.categories and abs(value) < 2**63:
+    if isinstance(value, float | np.floating | np.integer) and place not in definition.categories:
         return float(value)
     is_text = isinstance(value, str)
     if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):

@@ -89,7 +89,7 @@ def _encode_tree(tree: Tree) -> _Tree:
 def read_saved(document: dict[str, Any]) -> Definition:
     if document["version"] != VERSION:
         raise ModelError(
-            f"The model is in version {document['version']} of Tidegate's format, and this release reads "
+            f"The model is in version {document['version']!r} of Tidegate's format, and this release reads "
             f"version {VERSION}. Upgrade Tidegate."
         )
     saved = msgspec.convert(document, _File, str_keys=True)

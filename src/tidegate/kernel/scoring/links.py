@@ -46,7 +46,7 @@ def finish(job: ScoreJob, row: int) -> None:
     """Replaces the sums in a row of the outputs by scores."""
     model = Tables(job.model)
     lacking = False
-    if model.needs_every_input:
+    if model.checks_for_missing:
         for position in range(model.input_count):
             lacking |= math.isnan(Floats(job.inputs[position])[row])
     for output in range(model.output_count):

@@ -12,7 +12,7 @@ import numpy as np
 from tidegate.kernel.language.jit import inline
 from tidegate.kernel.language.pointers import Floats
 from tidegate.kernel.scoring.job import ScoreJob
-from tidegate.kernel.scoring.tables import Forest, Singles
+from tidegate.kernel.scoring.tables import Forest, Singles, Tables
 
 ROWS_PER_BLOCK = 256
 TREES_PER_GROUP = 8
@@ -25,7 +25,7 @@ Adder = Callable[[ScoreJob, int, int, int, int, int], None]
 
 @inline
 def begin_sums(job: ScoreJob, start: int, stop: int) -> None:
-    model = Forest(job.model)
+    model = Tables(job.model)
     for output in range(model.output_count):
         column, base = Floats(job.outputs[output]), model.base[output]
         for row in range(start, stop):

@@ -35,7 +35,7 @@ class Tables(Struct):
     base: Floats  # where each output's sum starts
     divisor: float  # of the sum, before the link
     link: int
-    needs_every_input: int
+    checks_for_missing: int  # if so, a row that lacks any input gets a missing score
 
 
 class Total(Struct):

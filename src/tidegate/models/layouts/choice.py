@@ -17,7 +17,10 @@ from tidegate.models.nodes import Nodes, gather_nodes
 def program_for(definition: Definition) -> Program:
     check_definition(definition)
     if definition.weights is not None:
-        return Program(pack(Linear, definition, weights=definition.weights), 0, score_linear, score_linear)
+        tables = pack(
+            Linear, definition, weights=definition.weights, skips_missing=not definition.needs_every_input
+        )
+        return Program(tables, 0, score_linear, score_linear)
     nodes = gather_nodes(definition)
     categorical = category_splits(definition, nodes)
     return (_sweeping if fits_sweep(nodes, categorical) else _walking)(definition, nodes, categorical)

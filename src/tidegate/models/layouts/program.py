@@ -50,7 +50,7 @@ def pack(head: type[Struct], definition: Definition, **own_fields: Any) -> Integ
         ),
         "divisor": definition.divisor,
         "link": definition.link,
-        "needs_every_input": definition.needs_every_input,
+        "checks_for_missing": definition.needs_every_input and definition.weights is None,
     }
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     sizes = np.array([head.item_bytes, *(array.nbytes for array in arrays.values())])

@@ -62,6 +62,8 @@ def read_cbm(content: bytes) -> Definition:
 
 
 def read_fitted_catboost(fitted: Any) -> Definition:
+    if not fitted.is_fitted():
+        raise ModelError("The model is not fitted yet.")
     if fitted.get_text_feature_indices() or fitted.get_embedding_feature_indices():
         raise unsupported("CatBoost's text and embedding features")
     with tempfile.TemporaryDirectory() as folder:

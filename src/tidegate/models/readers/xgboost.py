@@ -37,7 +37,7 @@ _OBJECTIVES = {
 }
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
 # Up to this release, names of categories are cut by characters but stored as bytes.
-_LAST_TO_GARBLE_NAMES = (3, 2)
+_LAST_TO_GARBLE_NAMES = (3, 3)
 
 
 def read_fitted_xgboost(fitted: Any) -> Definition:
@@ -122,7 +122,7 @@ def _up_to_best_round(learner: Any, model: Any, outputs: int) -> tuple[int, tupl
 def _tree(saved: dict[str, Any], output: int, weight: float) -> Tree:
     left, right = np.array(saved["left_children"], np.int64), np.array(saved["right_children"], np.int64)
     conditions = np.asarray(saved["split_conditions"], np.float32)
-    missing_left, is_leaf = np.array(saved["default_left"], bool), left == LEAF
+    missing_left, is_leaf = np.asarray(saved["default_left"], np.int64) != 0, left == LEAF
     width = int(saved["tree_param"].get("size_leaf_vector", 1))
     if width <= 1:
         values = _singles(conditions)[:, None]
