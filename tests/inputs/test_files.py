@@ -90,3 +90,10 @@ def test_market_trades(shared_data):
     (batch,) = read_file(shared_data / "market" / "ibm_20131007_trade.zip", specs, options)
     assert batch.frame.with_columns(pl.col("time").dt.epoch("ms")).row(0) == (14430270, "1815200")
     assert batch.problems == []
+
+
+def test_damaged_text_in_parquet_is_refused(read, tmp_path):
+    path = tmp_path / "e.parquet"
+    pl.DataFrame({"id": ["abcdef"]}).write_parquet(path, compression="uncompressed")
+    with pytest.raises(EventError, match="damaged"):
+        read(path.read_bytes().replace(b"abcdef", b"abc\xffef"), [ColumnSpec("id", "text")], path.name)

@@ -185,7 +185,10 @@ def _read_irregular(splitter: Splitter, wanted: list[int], problems: list[Proble
         starts.append(start)
         for position, column in columns.items():
             column.append(None if fault or cells[position] in _NULLS else cells[position])
-    return {position: pa.array(column, pa.string()) for position, column in columns.items()}, starts
+    # pa.array would import pandas, where that is installed, which takes longer than reading a small file.
+    series = {position: pl.Series(column, dtype=pl.String) for position, column in columns.items()}
+    oldest = pl.CompatLevel.oldest()
+    return {position: values.to_arrow(compat_level=oldest) for position, values in series.items()}, starts
 
 
 def _byte_range(column: pa.Array) -> tuple[int, int]:

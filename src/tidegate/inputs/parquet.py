@@ -47,7 +47,8 @@ class _PartOrigin:
                 skipped = max(0, skipped - len(part))
                 if not needed:
                     break
-        rows = pa.Table.from_batches(parts).take(list(indices))
+            rows = pa.Table.from_batches(parts).take(list(indices))
+            rows.validate(full=True)
         return plain_rows(pl.DataFrame({name: from_arrow(rows[name]) for name in rows.column_names}))
 
 
@@ -76,13 +77,19 @@ def read(path: Path, specs: Sequence[ColumnSpec], options: ReadOptions) -> Itera
 
 
 def _declared(part: pa.RecordBatch, specs: Sequence[ColumnSpec]) -> pl.DataFrame:
+    part.validate(full=True)  # Polars trusts that text is UTF-8
     return declared_columns(part.column_names, lambda name: from_arrow(part.column(name)), specs)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with path.open("rb") as stored, pq.ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False) as file:
+        with (
+            path.open("rb") as stored,
+            pq.ParquetFile(
+                stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            ) as file,
+        ):
             yield file
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeDecodeError) as error:
         raise EventError(f"The file is not Parquet, or is damaged or cut short ({error}).") from None
