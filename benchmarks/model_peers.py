@@ -62,7 +62,7 @@ def onnx_session(fitted: Any, input_count: int) -> onnxruntime.InferenceSession:
 
 
 def onnx_calls(session: onnxruntime.InferenceSession, input_count: int) -> list[Callable[[np.ndarray], Any]]:
-    """The two ways to score a float32 array of one row: a plain run, and a run on buffers bound in advance."""
+    """Two ways to score a float32 array of one row: a plain run, and a run on buffers bound in advance."""
     row, scores = np.zeros((1, input_count), np.float32), np.zeros((1, 2), np.float32)
     binding = session.io_binding()
     binding.bind_input("rows", "cpu", 0, np.float32, row.shape, row.ctypes.data)

@@ -14,7 +14,7 @@ from tidegate.kernel.scoring.job import ScoreJob
 from tidegate.models.definition import LEAF, Definition, Tree
 from tidegate.models.layouts.program import aligned_words
 
-ROWS = 600
+ROWS = 1200
 GUARD = 0x5A5A5A5A5A5A5A5A
 SWEEP, WALK, BOTH = (
     ("sweep_rows", "sweep_blocks"),
@@ -126,6 +126,7 @@ def run_kernel(model, kernel, rows, start, stop):
         ({"trees": 19, "leaves": 9, "outputs": 3, "width": 3}, SWEEP),
         ({"trees": 70, "leaves": 12, "categories": 255}, WALK),
         ({"trees": 17, "leaves": 257, "single": True}, WALK),
+        ({"trees": 17, "leaves": 257, "inputs": 200}, WALK),
         ({"trees": 17, "leaves": 300, "outputs": 2, "categories": 5}, WALK),
         ({"trees": 9, "leaves": 300, "outputs": 3, "width": 3}, WALK),
     ],
@@ -135,7 +136,7 @@ def test_every_kernel_follows_the_definition_bit_for_bit(shape, kernels):
     definition, rows = random_case(**shape)
     model, expected = Model(definition), by_definition(definition, rows)
     assert (model.row_kernel.name, model.bulk_kernel.name) == kernels
-    for start, stop in (0, ROWS), (0, 1), (5, 5), (3, 66), (3, 67), (7, 263), (7, 264), (ROWS - 70, ROWS):
+    for start, stop in (0, ROWS), (0, 1), (5, 5), (3, 66), (3, 67), (7, 134), (7, 264), (ROWS - 70, ROWS):
         for kernel in model.row_kernel, model.bulk_kernel:
             np.testing.assert_array_equal(run_kernel(model, kernel, rows, start, stop), expected[start:stop])
 

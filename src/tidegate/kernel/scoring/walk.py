@@ -12,11 +12,14 @@ from tidegate.kernel.language.pointers import Bytes, Floats, Struct, Words
 from tidegate.kernel.scoring.categories import Categorical, category_key
 from tidegate.kernel.scoring.job import ScoreJob
 from tidegate.kernel.scoring.links import finish
-from tidegate.kernel.scoring.sums import ROWS_PER_BLOCK, TREES_PER_GROUP, adder, begin_sums
+from tidegate.kernel.scoring.sums import TREES_PER_GROUP, adder, begin_sums
 from tidegate.kernel.scoring.tables import Forest, Indices
 
 LOWEST_KEY, HIGHEST_KEY = -(2**63), 2**63 - 1
 _STEPS_PER_PASS = 3
+# The more rows meet a tree while it is in the cache the better, as long as their keys fit there too.
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 1024
+_KEYS_PER_BLOCK = 32 * 1024
 
 
 class NumberKey(Struct):
@@ -48,7 +51,7 @@ def _leaf_of_row(model: Forest, found: int, tree: int, row: int) -> int:
 
 @inline
 def _leaf_in_block(model: Forest, found: int, tree: int, row: int) -> int:
-    return Indices(found)[tree * ROWS_PER_BLOCK + row]
+    return Indices(found)[tree * _MOST_BLOCK_ROWS + row]
 
 
 _add_row, _add_group = adder(_leaf_of_row), adder(_leaf_in_block)
@@ -112,8 +115,8 @@ def _walk(model: Walk, keys: Words, row_mask: int, walks: Words, count: int, fou
 
 
 def walk_scratch_words(model: Walk) -> int:
-    keys = (1 + model.number_count + model.category_count) * ROWS_PER_BLOCK
-    return 2 * max(model.tree_count, TREES_PER_GROUP * ROWS_PER_BLOCK) + keys
+    keys = max(_KEYS_PER_BLOCK, (1 + model.number_count + model.category_count) * _FEWEST_BLOCK_ROWS)
+    return keys + max(2 * model.tree_count, (1 + TREES_PER_GROUP) * _MOST_BLOCK_ROWS)
 
 
 @entry
@@ -134,21 +137,25 @@ def walk_rows(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
 @entry
 def walk_blocks(job: ScoreJob, scratch: Words, start: int, stop: int) -> int:
     model = Walk(job.model)
-    slots = TREES_PER_GROUP * ROWS_PER_BLOCK
-    walks, found, keys = scratch, Indices(scratch + slots), scratch + 2 * slots
-    for first_row in range(start, stop, ROWS_PER_BLOCK):
-        rows = min(ROWS_PER_BLOCK, stop - first_row)
+    walks, found = scratch, Indices(scratch + _MOST_BLOCK_ROWS)
+    keys = scratch + (1 + TREES_PER_GROUP) * _MOST_BLOCK_ROWS
+    block_rows = min(max(_KEYS_PER_BLOCK // _key_count(model), _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+    for first in range(start, stop, block_rows):
+        rows = min(block_rows, stop - first)
         for row in range(rows):
-            _make_keys(job, first_row + row, keys + row * _key_count(model))
-        begin_sums(job, first_row, first_row + rows)
-        for first_tree in range(0, model.tree_count, TREES_PER_GROUP):
-            trees = min(TREES_PER_GROUP, model.tree_count - first_tree)
+            _make_keys(job, first + row, keys + row * _key_count(model))
+        begin_sums(job, first, first + rows)
+        for group in range(0, model.tree_count, TREES_PER_GROUP):
+            trees, count = min(TREES_PER_GROUP, model.tree_count - group), 0
             for tree in range(trees):
-                first_walk = (model.roots[first_tree + tree] << 32) | (tree * ROWS_PER_BLOCK)
                 for row in range(rows):
-                    walks[tree * rows + row] = first_walk + row
-            _walk(model, keys, ROWS_PER_BLOCK - 1, walks, trees * rows, found)
-            _add_group(job, found.address, first_tree, first_tree + trees, first_row, first_row + rows)
-        for row in range(first_row, first_row + rows):
+                    walks[count + row] = (model.roots[group + tree] << 32) + tree * _MOST_BLOCK_ROWS + row
+                count += rows
+                # A short block has too few walks to overlap, so it meets the whole group at once.
+                if rows >= _FEWEST_BLOCK_ROWS or tree == trees - 1:
+                    _walk(model, keys, _MOST_BLOCK_ROWS - 1, walks, count, found)
+                    count = 0
+            _add_group(job, found.address, group, group + trees, first, first + rows)
+        for row in range(first, first + rows):
             finish(job, row)
     return 0
