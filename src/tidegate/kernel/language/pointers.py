@@ -97,7 +97,7 @@ class Struct(Pointer):
     """Points at a record whose annotated fields are one word each: an int, a float or a pointer."""
 
     __slots__ = ()
-    fields: ClassVar[dict[str, Any]] = {}
+    field_types: ClassVar[dict[str, Any]] = {}
     words: ClassVar[int] = 0
 
     def __init_subclass__(cls) -> None:
@@ -106,10 +106,11 @@ class Struct(Pointer):
         own = {
             name: scope[hint] if isinstance(hint, str) else hint for name, hint in cls.__annotations__.items()
         }
-        cls.fields = cls.fields | own
-        cls.words = len(cls.fields)
+        assert not own.keys() & dir(Struct), "a field would hide an attribute of Struct"
+        cls.field_types = cls.field_types | own
+        cls.words = len(cls.field_types)
         cls.item_bytes = cls.words * WORD_BYTES
-        for position, (name, kind) in enumerate(cls.fields.items()):
+        for position, (name, kind) in enumerate(cls.field_types.items()):
             setattr(cls, name, _python_field(position, kind))
 
 
@@ -204,12 +205,12 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, pointer: Any, name: str) -> types.Type | None:
         if name == "address":
             return types.int64
-        hint = getattr(pointer.target, "fields", {}).get(name)
+        hint = getattr(pointer.target, "field_types", {}).get(name)
         return hint and numba_type(hint)
 
 
 def _field(context: Any, builder: ir.IRBuilder, pointer: Any, base: ir.Value, name: str) -> tuple[Any, Any]:
-    fields = pointer.target.fields
+    fields = pointer.target.field_types
     kind = numba_type(fields[name])
     return kind, _place(builder, base, _WORD(list(fields).index(name)), context.get_value_type(kind))
 

@@ -1,0 +1,1 @@
+"""Expressions, look-ups and rules, evaluated a column at a time."""

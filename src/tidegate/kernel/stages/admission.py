@@ -1,0 +1,126 @@
+"""Admit: the last stage that may refuse an event. It tells new ids from repeats, and guards the memory limit.
+
+An event's sequence number is the number of its record in the table of ids.
+"""
+
+from tidegate.kernel.language.jit import entry, inline, kernel
+from tidegate.kernel.language.pointers import Struct, Words
+from tidegate.kernel.storage.heap import Heap
+from tidegate.kernel.storage.table import (
+    NOT_FOUND,
+    Table,
+    add,
+    delete,
+    find,
+    prefetch_slot,
+    record_of,
+    scramble,
+)
+from tidegate.kernel.values.column import Column, load
+from tidegate.kernel.values.status import CONFLICT, FRESH, MEMORY_FULL, NEW_KEY, REPEAT
+from tidegate.kernel.values.wide import MISSING
+from tidegate.kernel.windows.layout import Rows
+
+_PREFETCH_ROWS = 12
+
+
+class IdRecord(Struct):
+    """The verdict and the scores follow."""
+
+    low: int
+    high: int
+    digest: int  # of the event's values
+
+
+class Admission(Struct):
+    heap: Heap
+    ids: Table
+    rows: Rows
+    id: Column
+    field_count: int
+    fields: Words  # the address of each Column
+
+
+class KeyProbe(Struct):
+    heap: Heap
+    keys: Table
+    by: Column
+    where: Words
+
+
+class MemoryGuard(Struct):
+    heap_count: int
+    heaps: Words
+    limit_words: int  # past this much in use, new keys are refused
+    ceiling_words: int  # past this much handed out, every new event is
+    status: Words
+    admission: Admission  # unset if events have no id
+    probe_count: int
+    probes: KeyProbe
+
+
+@entry
+def admit(job: Admission, scratch: Words, start: int, stop: int) -> int:
+    heap, ids, status, sequence = job.heap, job.ids, job.rows.status, job.rows.sequence
+    for row in range(start, stop):
+        if row + _PREFETCH_ROWS < stop:
+            prefetch_slot(heap, ids, load(job.id, row + _PREFETCH_ROWS))
+        if status[row] != FRESH:
+            continue
+        digest = ids.seed
+        for index in range(job.field_count):
+            digest = scramble(digest, load(Column(job.fields[index]), row))
+        known = ids.tail
+        sequence[row] = add(heap, ids, load(job.id, row))
+        record = IdRecord(record_of(heap, ids, sequence[row]))
+        if sequence[row] == known:
+            record.digest = digest
+        else:
+            status[row] = REPEAT if record.digest == digest else CONFLICT
+    return 0
+
+
+@entry
+def withdraw_ids(heap: Heap, ids: Table, kept: int) -> None:
+    """Takes back the latest ids, whose events will not be decided after all."""
+    while ids.tail > kept:
+        delete(heap, ids, ids.tail - 1)
+
+
+@kernel
+def _refusal(job: MemoryGuard, row: int, is_full: bool) -> int:
+    if (
+        job.admission
+        and find(job.admission.heap, job.admission.ids, load(job.admission.id, row)) != NOT_FOUND
+    ):
+        return FRESH
+    if is_full:
+        return MEMORY_FULL
+    for index in range(job.probe_count):
+        probe = job.probes + index
+        key = load(probe.by, row)
+        is_entered = key[1] != MISSING and (not probe.where or probe.where[row] == 1)
+        if is_entered and find(probe.heap, probe.keys, key) == NOT_FOUND:
+            return NEW_KEY
+    return FRESH
+
+
+@inline
+def _pressure(job: MemoryGuard) -> int:
+    top = freed = 0
+    for index in range(job.heap_count):
+        top += Heap(job.heaps[index]).top
+        freed += Heap(job.heaps[index]).freed
+    if top > job.ceiling_words:
+        return MEMORY_FULL
+    return NEW_KEY if top - freed > job.limit_words else FRESH
+
+
+@entry
+def guard_memory(job: MemoryGuard, scratch: Words, start: int, stop: int) -> int:
+    """Returns what is being refused: FRESH (nothing), NEW_KEY or MEMORY_FULL."""
+    pressure = _pressure(job)
+    for row in range(start, stop if pressure != FRESH else start):
+        if job.status[row] == FRESH:
+            job.status[row] = _refusal(job, row, pressure == MEMORY_FULL)
+    return pressure

@@ -1,0 +1,81 @@
+"""Commit: keeps each new event's answer, and gives a repeat its first answer again.
+
+An answer is a list of words: the verdict, the scores, then the features. The first two stay with the id for
+good. Features would outweigh all other state, so only those of recent events are kept, in a ring.
+"""
+
+from tidegate.kernel.expressions.rules import FEATURES_FORGOTTEN
+from tidegate.kernel.language.jit import entry, inline
+from tidegate.kernel.language.pointers import Struct, Words
+from tidegate.kernel.stages.admission import IdRecord
+from tidegate.kernel.storage.heap import Heap
+from tidegate.kernel.storage.table import Table, record_of
+from tidegate.kernel.values.status import FRESH, REPEAT
+from tidegate.kernel.values.wide import MISSING
+from tidegate.kernel.windows.layout import Rows
+
+RECENT_EVENTS = 32_768
+# Twice as long, so that a chunk of up to RECENT_EVENTS rows overwrites nothing that it may yet recall.
+_RING_EVENTS = 2 * RECENT_EVENTS
+RING_STRIDE = _RING_EVENTS + 8  # the extra cache line keeps features out of each other's cache sets
+
+
+class AnswerWord(Struct):
+    data: Words
+    stride: int
+
+
+class Recent(Struct):
+    """The ring follows, one feature word after another."""
+
+    committed: int
+
+
+class Commit(Struct):
+    heap: Heap
+    ids: Table
+    rows: Rows
+    recent: Recent
+    lasting_count: int
+    word_count: int
+    answer: AnswerWord
+
+
+@inline
+def answer_place(words: AnswerWord, index: int, row: int) -> Words:
+    return (words + index).data + row * (words + index).stride
+
+
+@inline
+def _ring(job: Commit, index: int) -> Words:
+    return Words(job.recent + 1) + (index - job.lasting_count) * RING_STRIDE
+
+
+@entry
+def commit(job: Commit, scratch: Words, start: int, stop: int) -> int:
+    status, sequence = job.rows.status, job.rows.sequence
+    for index in range(job.lasting_count, job.word_count):
+        ring, words, stride = _ring(job, index), (job.answer + index).data, (job.answer + index).stride
+        for row in range(start, stop):
+            if status[row] == FRESH:
+                ring[sequence[row] & (_RING_EVENTS - 1)] = words[row * stride]
+    for row in range(start, stop):
+        if status[row] > REPEAT:
+            continue
+        kept = Words(IdRecord(record_of(job.heap, job.ids, sequence[row])) + 1)
+        if status[row] == FRESH:
+            job.recent.committed += 1
+            for index in range(job.lasting_count):
+                kept[index] = answer_place(job.answer, index, row)[0]
+            continue
+        is_recent = job.recent.committed - sequence[row] <= RECENT_EVENTS
+        for index in range(job.word_count):
+            word = MISSING
+            if index < job.lasting_count:
+                word = kept[index]
+            elif is_recent:
+                word = _ring(job, index)[sequence[row] & (_RING_EVENTS - 1)]
+            answer_place(job.answer, index, row)[0] = word
+        if not is_recent and job.word_count > job.lasting_count:
+            answer_place(job.answer, 0, row)[0] |= FEATURES_FORGOTTEN
+    return 0

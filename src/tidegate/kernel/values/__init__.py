@@ -1,0 +1,1 @@
+"""How values are held in words, and read from text."""

@@ -1,0 +1,1 @@
+"""Sliding windows, exact under ties, disorder and missing values."""

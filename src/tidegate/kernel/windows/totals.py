@@ -1,0 +1,192 @@
+"""Sums, means and deviations that entries can be taken out of again without leaving a residue.
+
+Exact values are summed in 128 bits. Floats are summed in two floats, which is exact unless the values span
+more than about 16 orders of magnitude. A bound on whatever was lost is kept, and when it could show in the
+result, the window is summed afresh.
+"""
+
+import math
+
+from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.machine import stack_words
+from tidegate.kernel.language.pointers import Floats, Struct, Words
+from tidegate.kernel.storage.heap import zero_words
+from tidegate.kernel.storage.log import Log
+from tidegate.kernel.values.column import get
+from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract
+from tidegate.kernel.windows.layout import Cursor, Fold, Store, entry_at, float_at
+
+_TOLERANCE = 1e-12
+# A variance this far below the mean square about the anchor would have lost too many digits.
+_CANCELLATION_MAX = 1e4
+_PARTIALS_MAX = 64  # floats that do not overlap cover the whole range of exponents with fewer
+
+
+class ExactTotal(Struct):
+    count: int
+    low: int
+    high: int
+
+
+class FloatTotal(Struct):
+    count: int
+    high: float
+    low: float
+    lost: float
+
+
+class Spread(FloatTotal):
+    """Sums of distances from an anchor, which is near the mean. Their squares follow as a FloatTotal."""
+
+    anchor: float
+
+
+SPREAD_WORDS = Spread.words + FloatTotal.words
+
+
+class Moments(Struct):
+    """The spread of entries that are gone for good, by Welford's method."""
+
+    count: int
+    anchor: float
+    mean: float  # from the anchor
+    squares: float
+
+
+@inline
+def count_exact(
+    store: Store, fold: Fold, total: ExactTotal, log: Log, start: int, stop: int, sign: int
+) -> None:
+    count, change = 0, (0, 0)
+    for index in range(start, stop):
+        value = get(entry_at(store, log, index) + fold.offset, fold.width)
+        if value[1] != MISSING:
+            count += 1
+            change = wide_add(change, (value[0] & fold.mask, value[1]))
+    before = total.low, total.high
+    total.low, total.high = wide_add(before, change) if sign > 0 else wide_subtract(before, change)
+    total.count += sign * count
+
+
+@inline
+def exact_total(fold: Fold, state: Words) -> tuple[int, Wide]:
+    total = ExactTotal(state + fold.cell)
+    if not fold.base:
+        return total.count, (total.low, total.high)
+    base = ExactTotal(state + fold.base)
+    return total.count + base.count, wide_add((total.low, total.high), (base.low, base.high))
+
+
+@inline
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what rounding took from it."""
+    rounded = a + b
+    b_part = rounded - a
+    return rounded, (a - (rounded - b_part)) + (b - b_part)
+
+
+@inline
+def _add(total: FloatTotal, number: float) -> None:
+    high, error = _two_sum(total.high, number)
+    low, lost = _two_sum(total.low, error)
+    total.high, total.low = _two_sum(high, low)
+    total.lost += abs(lost)
+
+
+@inline
+def count_float(total: FloatTotal, number: float, sign: int) -> None:
+    total.count += sign
+    _add(total, sign * number)
+    if not total.count:
+        total.high = total.low = total.lost = 0.0
+
+
+@kernel
+def _sum_afresh(store: Store, fold: Fold, total: FloatTotal, log: Log, cursor: Cursor) -> None:
+    """Shewchuk's exact sum, as partial sums that do not overlap."""
+    partials, used = Floats(stack_words(_PARTIALS_MAX)), 0
+    for index in range(cursor.start, cursor.stop):
+        number, kept = float_at(store, fold, log, index), 0
+        if not math.isnan(number):
+            for partial in range(used):
+                number, error = _two_sum(number, partials[partial])
+                partials[kept] = error
+                kept += abs(error) > 0
+            partials[kept], used = number, min(kept + 1, _PARTIALS_MAX - 1)
+    total.high = total.low = total.lost = 0.0
+    for partial in range(used):
+        _add(total, partials[partial])
+
+
+@kernel
+def float_total(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> tuple[int, float]:
+    total = FloatTotal(state + fold.cell)
+    if not total.lost <= _TOLERANCE * abs(total.high):
+        _sum_afresh(store, fold, total, log, cursor)
+    if not fold.base:
+        return total.count, total.high
+    base = FloatTotal(state + fold.base)
+    return total.count + base.count, (total.high + base.high) + (total.low + base.low)
+
+
+@inline
+def count_spread(spread: Spread, number: float, sign: int) -> None:
+    if not spread.count:
+        spread.anchor = number
+    distance = number - spread.anchor
+    count_float(FloatTotal(spread), distance, sign)
+    count_float(FloatTotal(spread + 1), distance * distance, sign)
+
+
+@inline
+def count_moments(moments: Moments, number: float) -> None:
+    if not moments.count:
+        moments.anchor = number
+    moments.count += 1
+    distance = number - moments.anchor
+    step = distance - moments.mean
+    moments.mean += step / moments.count
+    moments.squares += step * (distance - moments.mean)
+
+
+@kernel
+def _anchor_afresh(store: Store, fold: Fold, spread: Spread, log: Log, cursor: Cursor) -> None:
+    """Anchors at the value nearest the mean, so that equal values have no spread at all."""
+    moments = Moments(stack_words(8))
+    zero_words(Words(moments), 8)
+    for index in range(cursor.start, cursor.stop):
+        if not math.isnan(float_at(store, fold, log, index)):
+            count_moments(moments, float_at(store, fold, log, index))
+    mean, anchor = moments.anchor + moments.mean, moments.anchor
+    for index in range(cursor.start, cursor.stop):
+        if abs(float_at(store, fold, log, index) - mean) < abs(anchor - mean):
+            anchor = float_at(store, fold, log, index)
+    zero_words(Words(spread), SPREAD_WORDS)
+    spread.anchor, spread.count = anchor, 1  # a count keeps the anchor from being replaced
+    for index in range(cursor.start, cursor.stop):
+        if not math.isnan(float_at(store, fold, log, index)):
+            count_spread(spread, float_at(store, fold, log, index), 1)
+    spread.count -= 1
+
+
+@inline
+def _squares_about_mean(spread: Spread) -> float:
+    return FloatTotal(spread + 1).high - spread.high * spread.high / max(spread.count, 1)
+
+
+@kernel
+def deviation(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> float:
+    spread = Spread(state + fold.cell)
+    about_anchor, squares = FloatTotal(spread + 1), _squares_about_mean(spread)
+    lost = about_anchor.lost + spread.lost * (2 * abs(spread.high) + spread.lost) / max(spread.count, 1)
+    if not (about_anchor.high <= _CANCELLATION_MAX * squares and lost <= _TOLERANCE * squares):
+        _anchor_afresh(store, fold, spread, log, cursor)
+        squares = _squares_about_mean(spread)
+    count = spread.count
+    if fold.base:
+        base = Moments(state + fold.base)
+        if count and base.count:
+            gap = (spread.anchor - base.anchor) + (spread.high / count - base.mean)
+            squares += gap * gap * count * base.count / (count + base.count)
+        count, squares = count + base.count, squares + base.squares
+    return math.sqrt(squares / (count - 1)) if count > 1 else math.nan
