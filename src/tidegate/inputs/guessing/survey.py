@@ -22,7 +22,8 @@ from tidegate.inputs.times import ISO_TIME
 
 SCALE_MAX = 8
 _SAMPLE_ROWS = 10_000
-_FLOAT_NOISE = 4 * 2.0**-52
+_NOISE_SHARE = 2.0**-50
+_NOISE_FLOOR = 1e-14  # what a difference of small floats leaves
 _READABLE = {
     "time": rf"^(?:{ISO_TIME}|-?[0-9]+(?:\.[0-9]+)?)$",
     "boolean": CLEAN_BOOLEAN,
@@ -143,8 +144,6 @@ def _measure_column(column: Column, values: pl.Series) -> None:
     column.is_binary = column.is_binary and bool(numbers.is_in([0.0, 1.0]).all())
     size = numbers.abs()
     column.largest = max(column.largest, float(size.to_numpy().max()))
-    while (
-        column.scale <= SCALE_MAX
-        and ((numbers.round(column.scale) - numbers).abs() > size * _FLOAT_NOISE).any()
-    ):
+    noise = (size * _NOISE_SHARE).clip(_NOISE_FLOOR)
+    while column.scale <= SCALE_MAX and ((numbers.round(column.scale) - numbers).abs() > noise).any():
         column.scale += 1
