@@ -1,0 +1,1 @@
+"""Simulated card traffic, and a tour of the product on it."""

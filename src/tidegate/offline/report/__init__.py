@@ -1,0 +1,1 @@
+"""What a backtest caught and missed: tallied as decisions stream by, then drawn as one page."""
