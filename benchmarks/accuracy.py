@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import polars as pl
 from sklearn.metrics import average_precision_score
-from tidegate.policy.loading import load_policy
 
 from tidegate import backtest
 from tidegate.offline.report.reading import Reading
 from tidegate.offline.training import train
+from tidegate.policy.loading import load_policy
 
 ROOT = Path(__file__).parents[1]
 TRAINING_START = datetime(2018, 7, 25)

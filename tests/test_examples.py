@@ -76,12 +76,12 @@ class TestCards:
         stolen = pay("11:00:00", terminal="T9001")
         assert (stolen.action, list(stolen.rules)) == ("block", ["stolen terminal"])
 
-    def test_its_events_show_the_patterns_and_most_alerts_are_right(self):
-        alerts = decided("cards").filter(pl.col("action") != "allow")
-        assert {"card testing", "impossible travel", "over the credit limit"} <= set(
-            alerts["rules"].explode()
-        )
-        assert alerts["TX_FRAUD"].mean() > 0.6
+    def test_its_events_show_the_patterns_and_its_model_knows_them(self):
+        hits = decided("cards").explode("rules").drop_nulls("rules")
+        precision = dict(hits.group_by("rules").agg(pl.mean("TX_FRAUD")).rows())
+        assert precision["card testing"] == precision["impossible travel"] == 1
+        assert precision["likely fraud"] > 0.9
+        assert "over the credit limit" in precision
 
     def test_it_trains_on_its_own_events(self, tmp_path, capsys):
         cards = shutil.copytree(EXAMPLES / "cards", tmp_path / "cards")

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import polars as pl
-from tidegate.policy.loading import load_policy
 
 from tidegate.offline.demo.simulation import simulate
 from tidegate.offline.report.reading import Reading
 from tidegate.offline.training import train
+from tidegate.policy.loading import load_policy
 
 FOLDER = Path(__file__).parent
 

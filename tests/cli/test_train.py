@@ -23,7 +23,7 @@ def test_training_turns_a_policy_without_its_model_into_a_valid_one(tidegate):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--model rsik", "'risk'"),
+        ("--model rsik", "Its models are risk"),
         ("--model risk --since 01/02/2026", "--since takes a time like"),
         ("--model risk --skip-bad history.parquet", "would overwrite"),
     ],

@@ -3,7 +3,6 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
-from tidegate.policy.loading import load_policy
 
 from tidegate import TidegateError, backtest
 from tidegate.offline.comparison import EXAMPLES_MAX
@@ -11,6 +10,7 @@ from tidegate.offline.report.findings import examine
 from tidegate.offline.report.page import render
 from tidegate.offline.report.reading import Reading
 from tidegate.offline.report.tally import Outcomes
+from tidegate.policy.loading import load_policy
 
 EVENTS = """id,time,amount,age,fraud
 1,2026-01-01 09:00,10.00,30,0

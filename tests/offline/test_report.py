@@ -14,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
-from tidegate.policy.loading import load_policy
 
 from tidegate import Model
 from tidegate.offline.report import charts, figures
@@ -25,6 +24,7 @@ from tidegate.offline.report.page import render
 from tidegate.offline.report.ranking import Ranking
 from tidegate.offline.report.reading import Reading
 from tidegate.offline.report.tally import Outcomes
+from tidegate.policy.loading import load_policy
 
 POLICY = """
 [event]

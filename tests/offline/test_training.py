@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import average_precision_score
-from tidegate.policy.loading import load_policy
 
 from tidegate import Model, TidegateError, backtest
 from tidegate.offline.report.reading import Reading
 from tidegate.offline.training import train
+from tidegate.policy.loading import load_policy
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 POLICY = """
@@ -119,7 +119,7 @@ def test_all_the_data_can_be_trained_on(fit):
 
 def test_rare_categories_count_as_missing(fit, tmp_path):
     events = history(shops=("a",) * 150 + tuple(f"shop {n}" for n in range(400)))
-    assert "254 commonest" in fit(events).notes[0]
+    assert "254 commonest" in fit(events, POLICY.replace(', "visits"]', "]")).notes[0]
     probe = events.head(1).with_columns(amount=90.0)
     risk = [
         backtest(tmp_path / "policy.toml", probe.with_columns(shop=pl.lit(s, str)))["risk"][0]

@@ -18,7 +18,7 @@ from tidegate.offline.report.tally import Outcomes, add_outcomes
 from tidegate.offline.writing import FrameWriter
 
 EXAMPLES_MAX = 25
-_ANSWERS = pl.Schema({"row": pl.Int64, "against_action": pl.String, "against_rules": pl.List(pl.String)})
+_ANSWERS = pl.Schema({"row": pl.Int64(), "against_action": pl.String(), "against_rules": pl.List(pl.String)})
 
 
 def save_answers(batches: Iterable[Decided], path: Path) -> None:

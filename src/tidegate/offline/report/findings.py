@@ -41,7 +41,7 @@ def examine(
 
         def consume(batches: Iterator[Decided]) -> tuple[Tally, Comparison | None]:
             tally = new_tally(policy, layout)
-            comparison = against and Comparison(layout, against.path, against.actions[0], answers)
+            comparison = Comparison(layout, against.path, against.actions[0], answers) if against else None
             with FrameWriter(out) if out else nullcontext() as writer:
                 for decided in batches:
                     frame, details = decided.frame, decided.details
