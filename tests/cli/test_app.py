@@ -1,7 +1,9 @@
+import ctypes
 import os
 import signal
 import subprocess
 import sys
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -81,6 +83,16 @@ def test_being_stopped_is_a_sentence(tmp_path):
         demo.send_signal(signal.SIGTERM)
         assert demo.communicate()[1].endswith("Interrupted.\n")
     assert (demo.returncode, list(tmp_path.iterdir())) == (130, [])
+
+
+@pytest.mark.parametrize("afterwards", [lambda: time.sleep(30), lambda: 1 / 0])
+def test_an_interrupt_that_lands_in_a_callback_is_not_lost(tidegate, folder, monkeypatch, afterwards):
+    def compile_something(size):
+        ctypes.CFUNCTYPE(None)(lambda: signal.default_int_handler(signal.SIGINT, None))()
+        afterwards()
+
+    monkeypatch.setattr("secrets.token_hex", compile_something)
+    assert tidegate("keygen key") == (130, "", "Interrupted.\n")
 
 
 def test_text_is_never_markup_or_a_terminal_code(capsys):

@@ -5,7 +5,6 @@ Commands import what they need when they run, so that `tidegate --help` does not
 
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,6 +12,7 @@ from typing import Annotated
 import typer
 
 from tidegate.cli import backtest, demo, policies, train
+from tidegate.cli.interrupts import interruptible
 from tidegate.cli.terminal import complain, say
 from tidegate.errors import TidegateError
 
@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     tidegate = typer.main.get_command(app)
     try:
-        with tidegate.make_context("tidegate", list(arguments)) as context:
+        with interruptible(), tidegate.make_context("tidegate", list(arguments)) as context:
             tidegate.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code
@@ -86,8 +86,6 @@ def _sentence(error: Exception) -> str:
 
 
 def main() -> None:
-    # Being told to stop unwinds like Ctrl-C, which removes half-written files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])

@@ -32,7 +32,7 @@ def backtest(
     time_format: options.TimeFormat = None,
     columns: options.Columns = None,
 ) -> None:
-    """Decide on past events, and show what the policy would have caught."""
+    """Decide on past events, and show what a policy would have caught."""
     from tidegate.cli.summaries import show_findings, show_rejected
     from tidegate.inputs.options import ReadOptions
     from tidegate.offline.report.findings import examine

@@ -17,7 +17,7 @@ def demo(
         Path | None, typer.Option(metavar="DIR", help="Leave the policy, the model and the payments here.")
     ] = None,
 ) -> None:
-    """Simulate card traffic, train a model, and show what it catches and how fast."""
+    """Simulate card fraud, train a model, and show what it catches."""
     say("Tidegate demo: card fraud, on simulated payments", "bold")
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tidegate-") as scratch:
         with progress("Loading"):

@@ -59,7 +59,7 @@ def headlines(tally: Tally) -> list[Figure]:
             at_stake = f"{percent(share(alerted.money, judged.money))} of {money(judged.money)} at stake"
             figures.append(Figure("Money caught", money(alerted.money), at_stake))
     else:
-        alerts = f"{percent(share(tally.alerts, tally.events))} of {counted(tally.events, 'event')}"
+        alerts = f"{percent(share(tally.alerts, tally.events) or 0)} of {counted(tally.events, 'event')}"
         figures = [Figure("Alerts", whole(tally.alerts), alerts)]
     daily = NOTHING if tally.alerts_per_day is None else f"{tally.alerts_per_day:,.1f}"
     return [
