@@ -56,6 +56,7 @@ def keygen(
 
 def check(policy: options.PolicyFile) -> None:
     """Report each error in a policy, at its place."""
+    from tidegate.engine.state import State
     from tidegate.offline.report.figures import counted
     from tidegate.policy.loading import load_policy
 
@@ -63,6 +64,8 @@ def check(policy: options.PolicyFile) -> None:
         raise TidegateError(f"There is no policy file {policy}.")
     try:
         loaded = load_policy(policy)
+        if loaded.plan.lookups:
+            State(loaded)  # reads the values in lists and tables
     except PolicyError as error:
         complain(str(error))
         raise typer.Exit(_CHECK_FAILED) from error

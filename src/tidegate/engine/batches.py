@@ -17,9 +17,9 @@ from tidegate.engine.workspace import Task, Workspace
 from tidegate.errors import TidegateError
 from tidegate.inputs.batch import Batch
 from tidegate.kernel.language.pointers import Words
-from tidegate.kernel.stages.admission import withdraw_ids
 from tidegate.kernel.stages.commit import RECENT_EVENTS
 from tidegate.kernel.stages.export import Export, export_column
+from tidegate.kernel.stages.ids import withdraw_ids
 from tidegate.kernel.stages.intake import Intake, take_column
 from tidegate.kernel.stages.program import run_steps
 from tidegate.kernel.values.status import FRESH, MEMORY_FULL, REPEAT, UNREADABLE

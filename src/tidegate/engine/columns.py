@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.engine.memory import Tables, WordArray
 from tidegate.inputs.columns import ColumnSpec
-from tidegate.kernel.language.pointers import Words
+from tidegate.kernel.language.pointers import Bytes, Words
 from tidegate.kernel.stages import intake
 from tidegate.kernel.stages.intake import Intake, Source, take_column
 from tidegate.kernel.values import fields
@@ -62,9 +62,9 @@ class ColumnSource:
         self._array = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
         validity, content, *texts = (buffer.address if buffer else 0 for buffer in self._array.buffers())
         self._texts = np.array(texts, np.int64)
-        self.source.offset, self.source.values = self._array.offset, content
+        self.source.offset, self.source.values = self._array.offset, Words(content)
         if self._array.null_count:
-            self.source.validity = validity
+            self.source.validity = Bytes(validity)
         if self.source.form == intake.STRING_VIEWS:
             self.source.text_buffers = Words.to(self._texts)
         if isinstance(values.dtype, pl.Decimal):

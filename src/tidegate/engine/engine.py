@@ -92,7 +92,7 @@ class Engine:
             return results.frame()
 
     def label(self, id: object, label: object, kind: object = None) -> None:
-        """Reports an event's outcome, 1 or 0; the latest wins. `kind` is needed only if the id is not unique."""
+        """Reports an event's outcome, 1 or 0; the latest wins. Give `kind` if the id alone is ambiguous."""
         with self._lock:
             state = (self._open or _closed())[0]
             if self._label is None:

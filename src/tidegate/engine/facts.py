@@ -25,7 +25,8 @@ def _offset_changes(zone: tzinfo) -> tuple[list[int], list[int]]:
             microseconds=1
         )
 
-    instants, offsets = [], [offset(_FIRST_SECOND)]
+    instants: list[int] = []
+    offsets = [offset(_FIRST_SECOND)]
     for second in range(
         _FIRST_SECOND, _LAST_SECOND if zone.utcoffset(None) is None else _FIRST_SECOND, _PROBE_SECONDS
     ):

@@ -41,14 +41,14 @@ def _fill(record: Record, fields: Mapping[str, Any]) -> Record:
 
 
 class Arena:
-    """A heap in address space that is reserved whole but takes memory only as it is used, so it never moves."""
+    """A heap that never moves: its address space is reserved whole, and takes memory only as it is used."""
 
     def __init__(self, reserved_bytes: int) -> None:
         try:
             self._mapping = mmap.mmap(-1, reserved_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
         except (OSError, OverflowError):
             raise MemoryLimitError(
-                "This process may not reserve address space for the memory limit. Lower memory_limit in the policy."
+                "There is too little address space for the memory limit. Lower memory_limit in the policy."
             ) from None
         with suppress(AttributeError, OSError):
             self._mapping.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES_BYTES)

@@ -104,9 +104,9 @@ class Results:
         if spec.kind != "text":
             series = self._series(self._state.policy.plan.fields[spec.name])
             return series.cast(pl.Int8) if spec.name == self._state.policy.event.label else series
-        given = self._source.get_column(spec.name, default=None)
-        if given is None:
+        if spec.name not in self._source:
             return pl.repeat(None, self.count, dtype=pl.String, eager=True)
+        given = self._source[spec.name]
         # Whole numbers stay so, and the results join back to the events.
         if given.dtype.is_integer():
             return given
@@ -119,7 +119,8 @@ class Results:
 
     def _series(self, node: Node) -> pl.Series:
         validity, values = self.buffers[node]
-        kind, buffers = node.type.kind, [validity, values]
+        kind = node.type.kind
+        buffers: list[WordArray | bytes] = [validity, values]
         if node.type == TEXT:
             buffers[1:] = spell(self._state.texts, values[: 2 * self.count])
         elif kind == "integer" and node.type.width == 2:

@@ -13,9 +13,10 @@ from tidegate.inputs.columns import ColumnSpec
 from tidegate.kernel.expressions.operations import Op
 from tidegate.kernel.expressions.rules import FIRST_RULE_BIT
 from tidegate.kernel.language.pointers import WORD_BYTES
-from tidegate.kernel.stages.admission import IdRecord
 from tidegate.kernel.stages.commit import RECENT_EVENTS, RING_STRIDE, Recent
+from tidegate.kernel.stages.ids import IdRecord, Ids
 from tidegate.kernel.stages.sequencing import BLOCK_EVENTS, Clock
+from tidegate.kernel.storage.log import Log
 from tidegate.kernel.storage.table import KEY_WORDS
 from tidegate.kernel.values.calendar import EARLIEST
 from tidegate.kernel.values.column import Column
@@ -63,7 +64,7 @@ class State:
         self.texts.clock = 0
 
         self.events = self._arena()
-        self.ids = self.events.table(IdRecord.words + self.lasting_words, seed)
+        self.ids = self.events.root(Ids, Log.words, width=IdRecord.words + self.lasting_words, seed=seed)
         self.clock = Clock.to(self._tables.array(Clock.words + BLOCK_EVENTS))
         self.clock.watermark = EARLIEST
         feature_words = sum(node.type.width for node in plan.features.values())

@@ -15,6 +15,7 @@ from tidegate.kernel.windows.layout import Cursor, Fold, Outcomes, Reading, Rows
 from tidegate.kernel.windows.ranks import RANKS_WORDS
 from tidegate.kernel.windows.readings import Survivor
 from tidegate.kernel.windows.smoothing import Smoothed, Smoothing
+from tidegate.kernel.windows.steady import time_lanes
 from tidegate.kernel.windows.tallies import TALLY_RECORD_WORDS, Tally
 from tidegate.kernel.windows.totals import SPREAD_WORDS, ExactTotal, FloatTotal, Moments
 from tidegate.policy.graph import Node, Window
@@ -133,6 +134,7 @@ class StoreState(KeyedState):
             keep_duration=max(window.duration + window.delay for window in windows),
             keep_events=max(window.events for window in windows),
             entry_words=shape.entry_words,
+            time_lanes=time_lanes(shape.entry_words),
             state_words=shape.state_words,
             is_tagged=self.is_tagged,
             needs_release=owns_cells or any(slot["holds_text"] for slot in shape.slots.values()),
@@ -151,7 +153,7 @@ class _Shape:
         self, store: StoreState, tables: Tables, column: ColumnOf, spelled: Collection[Node]
     ) -> None:
         self._tables, self._column, self._spelled = tables, column, spelled
-        self.entry_words, self.state_words = 1 + store.is_tagged, 0
+        self.entry_words, self.state_words = 1 + store.is_tagged, layout.READ_TIME_AT + 1
         self.slots: dict[tuple[Node, Node | None], dict[str, Any]] = {}
 
     def _in_entry(self, words: int) -> int:
@@ -228,13 +230,15 @@ class _Shape:
                     },
                 )
             )
-        first_fold = self._tables.records(Fold, list(folds.values()))
+        first_fold = self._tables.records(Fold, list(folds.values()) or [{}])
+        parts = [(fold["kind"], fold["width"]) for fold in folds.values()]
         places = {key: first_fold + index for index, key in enumerate(folds)}
         return {
             "duration": window.duration,
             "events": window.events,
             "delay": window.delay,
             "cursor": cursor,
+            "is_simple": window.duration > 0 and parts in ([], [(layout.EXACT_TOTAL, 1)]),
             "fold_count": len(folds),
             "folds": first_fold,
             "reading_count": len(readings),

@@ -25,7 +25,7 @@ def bad_value(code: int, spec: ColumnSpec, value: object) -> str:
         status.FLOAT_TOO_COARSE: f"{text} has more digits than a float keeps exactly. Give it as text.",
         status.TOO_LONG: f"the text is longer than {TEXT_BYTES_MAX:,} bytes.",
         status.NO_VALUE: "the value is missing, and this one may not be.",
-        status.SKIPPED_HOUR: f"{text} does not exist in the policy's time zone, since the clocks went forward.",
+        status.SKIPPED_HOUR: f"{text} does not exist in the policy's time zone: the clocks went forward.",
         status.REPEATED_HOUR: f"{text} happens twice in the policy's time zone. Give its offset, or set "
         'repeated_hour = "earlier" or "later" in [event].',
     }[code]

@@ -23,7 +23,7 @@ from tidegate.kernel.values.column import Column
 from tidegate.kernel.values.fields import Field
 from tidegate.kernel.values.status import CULPRIT_SHIFT, OVERFLOW
 from tidegate.kernel.values.wide import MISSING
-from tidegate.kernel.windows.advance import SCRATCH_STATE_AT, advance
+from tidegate.kernel.windows.advance import advance, scratch_words_for
 from tidegate.kernel.windows.layout import Rows, Store
 from tidegate.kernel.windows.smoothing import smooth
 from tidegate.policy.graph import Node
@@ -66,7 +66,7 @@ class Workspace:
         self.commit = [Task(commit, self._commit(), True)] if plan.event_key else []
 
         models = [node.detail.scratch_words for node in plan.nodes if node.op == "model"]
-        states = [SCRATCH_STATE_AT + store.state_words for store in self.stores]
+        states = [scratch_words_for(store) for store in self.stores]
         scratch_words = max(LOWERED_WORDS if state.cases else 1024, self.answer_words, *models, *states)
         self.scratch = Words.to(self.tables.array(scratch_words))
 

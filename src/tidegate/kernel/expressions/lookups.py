@@ -24,7 +24,7 @@ class KeyRows(Struct):
 
 @entry
 def index_keys(lookup: Lookup, keys: Words, count: int) -> None:
-    """Indexes the rows, whose keys are given apart. Where rows have times, a key's are adjacent and sorted."""
+    """Indexes the rows by these keys. Where rows have times, a key's rows are adjacent and sorted."""
     for row in range(count):
         key = keys[2 * row], keys[2 * row + 1]
         rows = KeyRows(record_of(lookup.heap, lookup.table, add(lookup.heap, lookup.table, key)))

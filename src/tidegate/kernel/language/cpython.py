@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from tidegate.kernel.language.jit import Entry, KernelOnlyError, call_named, inline, primitive
+from tidegate.kernel.language.jit import Entry, Function, KernelOnlyError, call_named, inline, primitive
 from tidegate.kernel.language.machine import I64
 from tidegate.kernel.language.pointers import Bytes, Struct, Words
 
@@ -40,14 +40,14 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 def builtin(
     function: Entry[[PyObject, PyObject], PyObject], context: Struct, keep_alive: object
 ) -> Callable[[Any], Any]:
-    """A one-argument built-in that runs `function(bound, argument)`; `context_of(bound)` gives the context."""
+    """A built-in of one argument that runs `function(bound, argument)`; see `context_of`."""
     definition = _MethodDefinition(b"tidegate_kernel", function.address, _TAKES_ONE_ARGUMENT, None)
     bound = (context.address, definition, keep_alive)
     made: Callable[[Any], Any] = _new_function(ctypes.addressof(definition), bound, None)
     return made
 
 
-def _api(name: str, result: ir.Type) -> Any:
+def _api(name: str, result: ir.Type) -> Callable[[Function], Function]:
     return primitive(lambda builder, *arguments: call_named(builder, name, result, *arguments))
 
 

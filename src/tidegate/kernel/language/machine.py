@@ -71,7 +71,8 @@ def stack_words(count: int) -> Words:
 
 
 def _on_stack(builder: ir.IRBuilder, count: ir.Value) -> ir.Value:
-    room = builder.alloca(I64, size=count)
+    with builder.goto_entry_block():
+        room = builder.alloca(I64, size=count)
     room.align = 64
     return room
 
@@ -85,3 +86,17 @@ def _call(builder: ir.IRBuilder, address: ir.Value, *arguments: ir.Value) -> ir.
 def call(address: int, a: int, b: int, c: int, d: int) -> int:
     """Calls an entry that takes four integers or pointers and returns an integer."""
     raise KernelOnlyError
+
+
+LANES = 8
+_VECTOR = ir.VectorType(I64, LANES)
+
+
+def load_lanes(builder: ir.IRBuilder, place: ir.Value) -> ir.Value:
+    """Emits a load of eight words."""
+    return builder.load(builder.bitcast(place, _VECTOR.as_pointer()), align=8)
+
+
+def in_every_lane(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    first = builder.insert_element(_VECTOR(None), word, I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))

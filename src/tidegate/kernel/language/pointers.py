@@ -171,7 +171,7 @@ def _lower_add(context: Any, builder: ir.IRBuilder, signature: Any, arguments: A
 
 def _lower_read(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
     stored = signature.args[0].target.stored
-    item = builder.load(_place(builder, *arguments, context.get_value_type(stored)), align=1)
+    item = builder.load(_place(builder, arguments[0], arguments[1], context.get_value_type(stored)), align=1)
     return context.cast(builder, item, stored, signature.return_type)
 
 

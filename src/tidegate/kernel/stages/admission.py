@@ -1,40 +1,21 @@
-"""Admit: the last stage that may refuse an event. It tells new ids from repeats, and guards the memory limit.
+"""Admit, the last stage that may refuse an event: tells new ids from repeats, and guards memory."""
 
-An event's sequence number is the number of its record in the table of ids.
-"""
-
-from tidegate.kernel.language.jit import entry, inline, kernel
+from tidegate.kernel.language.jit import branchy, entry, inline
 from tidegate.kernel.language.pointers import Struct, Words
+from tidegate.kernel.stages.ids import Ids, add_id, find_id, id_record, is_mostly_rising
 from tidegate.kernel.storage.heap import Heap
-from tidegate.kernel.storage.table import (
-    NOT_FOUND,
-    Table,
-    add,
-    delete,
-    find,
-    prefetch_slot,
-    record_of,
-    scramble,
-)
+from tidegate.kernel.storage.table import NOT_FOUND, Table, find, prefetch_slot, scramble
 from tidegate.kernel.values.column import Column, load
 from tidegate.kernel.values.status import CONFLICT, FRESH, MEMORY_FULL, NEW_KEY, REPEAT
 from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.layout import Rows
 
-_PREFETCH_ROWS = 12
-
-
-class IdRecord(Struct):
-    """The verdict and the scores follow."""
-
-    low: int
-    high: int
-    digest: int  # of the event's values
+_PREFETCH_ROWS = 16
 
 
 class Admission(Struct):
     heap: Heap
-    ids: Table
+    ids: Ids
     rows: Rows
     id: Column
     field_count: int
@@ -59,39 +40,38 @@ class MemoryGuard(Struct):
     probes: KeyProbe
 
 
-@entry
-def admit(job: Admission, scratch: Words, start: int, stop: int) -> int:
+@branchy
+def _admit(job: Admission, start: int, stop: int) -> None:
     heap, ids, status, sequence = job.heap, job.ids, job.rows.status, job.rows.sequence
+    is_counting = is_mostly_rising(ids)
     for row in range(start, stop):
-        if row + _PREFETCH_ROWS < stop:
-            prefetch_slot(heap, ids, load(job.id, row + _PREFETCH_ROWS))
+        if row + _PREFETCH_ROWS < stop and not is_counting:
+            prefetch_slot(heap, Table(ids), load(job.id, row + _PREFETCH_ROWS))
         if status[row] != FRESH:
             continue
         digest = ids.seed
         for index in range(job.field_count):
             digest = scramble(digest, load(Column(job.fields[index]), row))
         known = ids.tail
-        sequence[row] = add(heap, ids, load(job.id, row))
-        record = IdRecord(record_of(heap, ids, sequence[row]))
+        sequence[row] = add_id(heap, ids, load(job.id, row))
+        record = id_record(heap, ids, sequence[row])
         if sequence[row] == known:
             record.digest = digest
         else:
             status[row] = REPEAT if record.digest == digest else CONFLICT
-    return 0
 
 
 @entry
-def withdraw_ids(heap: Heap, ids: Table, kept: int) -> None:
-    """Takes back the latest ids, whose events will not be decided after all."""
-    while ids.tail > kept:
-        delete(heap, ids, ids.tail - 1)
+def admit(job: Admission, scratch: Words, start: int, stop: int) -> int:
+    _admit(job, start, stop)
+    return 0
 
 
-@kernel
+@branchy
 def _refusal(job: MemoryGuard, row: int, is_full: bool) -> int:
     if (
         job.admission
-        and find(job.admission.heap, job.admission.ids, load(job.admission.id, row)) != NOT_FOUND
+        and find_id(job.admission.heap, job.admission.ids, load(job.admission.id, row)) != NOT_FOUND
     ):
         return FRESH
     if is_full:

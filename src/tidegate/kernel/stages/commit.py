@@ -5,11 +5,10 @@ good. Features would outweigh all other state, so only those of recent events ar
 """
 
 from tidegate.kernel.expressions.rules import FEATURES_FORGOTTEN
-from tidegate.kernel.language.jit import entry, inline
+from tidegate.kernel.language.jit import branchy, entry, inline
 from tidegate.kernel.language.pointers import Struct, Words
-from tidegate.kernel.stages.admission import IdRecord
+from tidegate.kernel.stages.ids import Ids, id_record
 from tidegate.kernel.storage.heap import Heap
-from tidegate.kernel.storage.table import Table, record_of
 from tidegate.kernel.values.status import FRESH, REPEAT
 from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.layout import Rows
@@ -33,7 +32,7 @@ class Recent(Struct):
 
 class Commit(Struct):
     heap: Heap
-    ids: Table
+    ids: Ids
     rows: Rows
     recent: Recent
     lasting_count: int
@@ -51,8 +50,8 @@ def _ring(job: Commit, index: int) -> Words:
     return Words(job.recent + 1) + (index - job.lasting_count) * RING_STRIDE
 
 
-@entry
-def commit(job: Commit, scratch: Words, start: int, stop: int) -> int:
+@branchy
+def _commit(job: Commit, start: int, stop: int) -> None:
     status, sequence = job.rows.status, job.rows.sequence
     for index in range(job.lasting_count, job.word_count):
         ring, words, stride = _ring(job, index), (job.answer + index).data, (job.answer + index).stride
@@ -62,7 +61,7 @@ def commit(job: Commit, scratch: Words, start: int, stop: int) -> int:
     for row in range(start, stop):
         if status[row] > REPEAT:
             continue
-        kept = Words(IdRecord(record_of(job.heap, job.ids, sequence[row])) + 1)
+        kept = Words(id_record(job.heap, job.ids, sequence[row]) + 1)
         if status[row] == FRESH:
             job.recent.committed += 1
             for index in range(job.lasting_count):
@@ -78,4 +77,9 @@ def commit(job: Commit, scratch: Words, start: int, stop: int) -> int:
             answer_place(job.answer, index, row)[0] = word
         if not is_recent and job.word_count > job.lasting_count:
             answer_place(job.answer, 0, row)[0] |= FEATURES_FORGOTTEN
+
+
+@entry
+def commit(job: Commit, scratch: Words, start: int, stop: int) -> int:
+    _commit(job, start, stop)
     return 0

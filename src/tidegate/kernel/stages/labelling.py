@@ -2,8 +2,9 @@
 
 from tidegate.kernel.language.jit import entry
 from tidegate.kernel.language.pointers import Struct, Words
+from tidegate.kernel.stages.ids import Ids, find_id
 from tidegate.kernel.storage.heap import Heap
-from tidegate.kernel.storage.table import NOT_FOUND, Table, find, record_of
+from tidegate.kernel.storage.table import NOT_FOUND, Table, record_of
 from tidegate.kernel.values.column import Column, get, load
 from tidegate.kernel.values.status import AMBIGUOUS_ID, FRESH, UNKNOWN_ID
 from tidegate.kernel.values.text import Texts, pair
@@ -14,7 +15,7 @@ from tidegate.kernel.windows.layout import Store
 
 class Labelling(Struct):
     heap: Heap
-    ids: Table
+    ids: Ids
     kind_heap: Heap
     kinds: Table  # unset if events have no kind
     texts: Texts
@@ -35,7 +36,7 @@ def apply_labels(job: Labelling, scratch: Words, start: int, stop: int) -> int:
         for number in range(job.kinds.tail if tries_every_kind else 1):
             if tries_every_kind:
                 kind = get(record_of(job.kind_heap, job.kinds, number), 2)
-            found = find(job.heap, job.ids, pair(job.texts, kind, event_id) if job.kinds else event_id)
+            found = find_id(job.heap, job.ids, pair(job.texts, kind, event_id) if job.kinds else event_id)
             sequence, matches = max(sequence, found), matches + (found != NOT_FOUND)
         job.status[row] = FRESH if matches == 1 else AMBIGUOUS_ID if matches else UNKNOWN_ID
         for index in range(job.store_count if matches == 1 else 0):

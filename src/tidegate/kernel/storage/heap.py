@@ -1,6 +1,6 @@
 """An allocator over one stretch of zeroed words. Blocks are named by offset, so state can be copied whole."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import leading_zeros, move_bytes
 from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Struct, Words
 
@@ -39,7 +39,7 @@ def _size_class(heap: Heap, words: int) -> tuple[Words, int]:
     return Words(heap + 1) + (4 * shift + steps - 4), (steps + 1) << shift
 
 
-@kernel
+@branchy
 def allocate(heap: Heap, words: int) -> int:
     """The offset of a zeroed block."""
     free_list, size = _size_class(heap, words)
@@ -56,7 +56,7 @@ def allocate(heap: Heap, words: int) -> int:
     return offset
 
 
-@kernel
+@branchy
 def free(heap: Heap, offset: int, words: int) -> None:
     free_list, size = _size_class(heap, words)
     at(heap, offset)[0] = free_list[0]

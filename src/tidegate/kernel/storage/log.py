@@ -5,7 +5,7 @@ growing never copies more than a page of records. A pointer to a record lasts un
 All zeros is an empty log.
 """
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.storage.heap import Heap, allocate, at, copy_words, free
 
@@ -32,6 +32,12 @@ def record_at(heap: Heap, log: Log, width: int, index: int) -> Words:
 
 
 @inline
+def adjacent_from(log: Log, index: int) -> int:
+    """How many records, from this one on, lie side by side in memory."""
+    return min((index | (min(log.capacity, PAGE) - 1) & (PAGE - 1)) + 1, log.tail) - index
+
+
+@inline
 def _block_words(capacity: int, width: int) -> int:
     return capacity >> PAGE_BITS if capacity > PAGE else capacity * width
 
@@ -41,14 +47,14 @@ def _page_slot(heap: Heap, log: Log, index: int) -> Words:
     return at(heap, log.block) + ((index & (log.capacity - 1)) >> PAGE_BITS)
 
 
-@kernel
+@branchy
 def _free_page(heap: Heap, slot: Words, width: int) -> None:
     if slot[0]:
         free(heap, slot[0], PAGE * width)
         slot[0] = 0
 
 
-@kernel
+@branchy
 def _free_block(heap: Heap, block: int, capacity: int, width: int) -> None:
     if capacity > PAGE:
         for page in range(capacity >> PAGE_BITS):
@@ -57,7 +63,7 @@ def _free_block(heap: Heap, block: int, capacity: int, width: int) -> None:
         free(heap, block, _block_words(capacity, width))
 
 
-@kernel
+@branchy
 def _resize(heap: Heap, log: Log, width: int, capacity: int) -> None:
     block = allocate(heap, _block_words(capacity, width))
     index = log.head
@@ -79,7 +85,7 @@ def _resize(heap: Heap, log: Log, width: int, capacity: int) -> None:
     log.block, log.capacity = block, capacity
 
 
-@kernel
+@branchy
 def _make_room(heap: Heap, log: Log, width: int) -> None:
     # The head's page is taken whole, however little of it is left.
     first = log.head & -PAGE if log.capacity > PAGE else log.head
@@ -108,7 +114,7 @@ def append(heap: Heap, log: Log, width: int) -> Words:
     return record_at(heap, log, width, log.tail - 1)
 
 
-@kernel
+@branchy
 def insert(heap: Heap, log: Log, width: int, index: int) -> Words:
     """A new record at an index; those after it move up by one."""
     target = append(heap, log, width)
@@ -119,7 +125,7 @@ def insert(heap: Heap, log: Log, width: int, index: int) -> Words:
     return target
 
 
-@kernel
+@branchy
 def remove(heap: Heap, log: Log, width: int, index: int) -> None:
     """Takes a record out; those after it move down by one."""
     log.tail -= 1
@@ -129,7 +135,7 @@ def remove(heap: Heap, log: Log, width: int, index: int) -> None:
         _free_page(heap, _page_slot(heap, log, log.tail), width)
 
 
-@kernel
+@branchy
 def drop_before(heap: Heap, log: Log, width: int, head: int) -> None:
     if log.capacity > PAGE:
         for page in range(log.head >> PAGE_BITS, head >> PAGE_BITS):
@@ -141,7 +147,7 @@ def drop_before(heap: Heap, log: Log, width: int, head: int) -> None:
         _resize(heap, log, width, min(log.capacity, PAGE) // 4)
 
 
-@kernel
+@branchy
 def clear(heap: Heap, log: Log, width: int) -> None:
     _free_block(heap, log.block, log.capacity, width)
     log.head = log.tail = log.capacity = log.block = 0

@@ -5,8 +5,19 @@ so growth never rehashes more than one segment. A slot holds 32 bits of the hash
 A record's first two words are its key.
 """
 
-from tidegate.kernel.language.jit import inline, kernel
-from tidegate.kernel.language.machine import folded_multiply, prefetch, shift_right
+from llvmlite import ir
+
+from tidegate.kernel.language.jit import KernelOnlyError, branchy, call_named, inline, primitive
+from tidegate.kernel.language.machine import (
+    I1,
+    I64,
+    LANES,
+    folded_multiply,
+    in_every_lane,
+    load_lanes,
+    prefetch,
+    shift_right,
+)
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.heap import Heap, allocate, at, free, zero_words
 from tidegate.kernel.storage.log import Log, append, record_at, remove
@@ -52,20 +63,43 @@ def _segment(heap: Heap, table: Table, hashed: int) -> Words:
     return at(heap, at(heap, table.directory)[hashed >> (32 - table.depth)] >> _DEPTH_BITS)
 
 
+def _emit_first_stop(builder: ir.IRBuilder, slots: ir.Value, hashed: ir.Value) -> ir.Value:
+    words, zeros, shifts, wanted = (
+        load_lanes(builder, slots),
+        *(in_every_lane(builder, x) for x in (I64(0), I64(32), hashed)),
+    )
+    is_stop = builder.or_(
+        builder.icmp_signed("==", words, zeros),
+        builder.icmp_signed("==", builder.lshr(words, shifts), wanted),
+    )
+    flags = builder.bitcast(is_stop, ir.IntType(LANES))
+    return builder.zext(call_named(builder, f"llvm.cttz.i{LANES}", flags.type, flags, I1(0)), I64)
+
+
+@primitive(_emit_first_stop)
+def _first_stop(slots: Words, hashed: int) -> int:
+    """The first of eight slots that is empty or has this hash, else 8. A loop would often be mispredicted."""
+    raise KernelOnlyError
+
+
 @inline
 def _search(heap: Heap, table: Table, key: Wide, hashed: int) -> tuple[Words, int]:
     """The slot that holds a key or would take it, and the number of probes."""
     segment = _segment(heap, table, hashed)
     probes = 0
     while True:
-        slot = segment + ((hashed + probes) & (_SLOTS - 1))
+        place = (hashed + probes) & (_SLOTS - 1)
+        skipped, reach = _first_stop(segment + place, hashed), min(LANES, _SLOTS - place)
+        if skipped >= reach:
+            probes += reach
+            continue
+        slot = segment + (place + skipped)
         if not slot[0]:
-            return slot, probes
-        if shift_right(slot[0], 32) == hashed:
-            record = record_of(heap, table, (slot[0] & _LOW_HALF) - 1)
-            if record[0] == key[0] and record[1] == key[1]:
-                return slot, probes
-        probes += 1
+            return slot, probes + skipped
+        record = record_of(heap, table, (slot[0] & _LOW_HALF) - 1)
+        if record[0] == key[0] and record[1] == key[1]:
+            return slot, probes + skipped
+        probes += skipped + 1
 
 
 @inline
@@ -80,10 +114,24 @@ def find(heap: Heap, table: Table, key: Wide) -> int:
 def prefetch_slot(heap: Heap, table: Table, key: Wide) -> None:
     if table.directory:
         hashed = _hash(table, key)
-        prefetch(_segment(heap, table, hashed) + (hashed & (_SLOTS - 1)))
+        slot = _segment(heap, table, hashed) + (hashed & (_SLOTS - 1))
+        prefetch(slot)
+        prefetch(slot + (LANES - 1))
 
 
-@kernel
+@inline
+def prefetch_record(heap: Heap, table: Table, key: Wide) -> None:
+    """Best some time after `prefetch_slot`. For a key that is absent, it fetches something harmless."""
+    if table.directory:
+        hashed = _hash(table, key)
+        segment, place = _segment(heap, table, hashed), hashed & (_SLOTS - 1)
+        slot = segment[(place + _first_stop(segment + place, hashed)) & (_SLOTS - 1)]
+        record = record_of(heap, table, (slot & _LOW_HALF) - 1)
+        prefetch(record)
+        prefetch(record + (table.width - 1))
+
+
+@branchy
 def _split(heap: Heap, table: Table, hashed: int) -> None:
     old = at(heap, table.directory)[hashed >> (32 - table.depth)]
     depth = (old & ((1 << _DEPTH_BITS) - 1)) + 1
@@ -110,7 +158,7 @@ def _split(heap: Heap, table: Table, hashed: int) -> None:
     free(heap, old >> _DEPTH_BITS, _SLOTS)
 
 
-@kernel
+@inline
 def add(heap: Heap, table: Table, key: Wide) -> int:
     """A key's record number; a new key gets a zeroed record."""
     if not table.directory:
@@ -120,6 +168,15 @@ def add(heap: Heap, table: Table, key: Wide) -> int:
     slot, probes = _search(heap, table, key, hashed)
     if slot[0]:
         return (slot[0] & _LOW_HALF) - 1
+    number = _new_record(heap, table, key)
+    slot[0] = hashed << 32 | (number + 1)
+    if probes > _PROBES_MAX:
+        _split(heap, table, hashed)
+    return number
+
+
+@branchy
+def _new_record(heap: Heap, table: Table, key: Wide) -> int:
     if table.vacant:
         number = table.vacant - 1
         record = record_of(heap, table, number)
@@ -129,13 +186,10 @@ def add(heap: Heap, table: Table, key: Wide) -> int:
         record = append(heap, Log(table), table.width)
     zero_words(record, table.width)
     record[0], record[1] = key
-    slot[0] = hashed << 32 | (number + 1)
-    if probes > _PROBES_MAX:
-        _split(heap, table, hashed)
     return number
 
 
-@kernel
+@branchy
 def delete(heap: Heap, table: Table, number: int) -> None:
     record = record_of(heap, table, number)
     key = record[0], record[1]

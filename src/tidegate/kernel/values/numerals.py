@@ -28,7 +28,7 @@ def _strtod(text: Bytes) -> float:
 
 @kernel
 def _scan(content: Bytes, size: int, digits: Bytes) -> tuple[int, int, int]:
-    """Reads sign * digits * 10**exponent, and returns the sign (0 for no number), digit count and exponent."""
+    """Reads sign * digits * 10**exponent. Returns the sign (0 for no number), digit count and exponent."""
     sign = -1 if content[0] == MINUS else 1
     place = int(content[0] == MINUS or content[0] == PLUS)
     count = exponent = seen = fractional = 0
@@ -49,7 +49,7 @@ def _scan(content: Bytes, size: int, digits: Bytes) -> tuple[int, int, int]:
         place += 1
     if place + 1 < size and content[place] | LOWER_CASE == _E:
         mark = content[place + 1]
-        place += 2 if (mark == MINUS or mark == PLUS) and place + 2 < size else 1
+        place += 2 if mark in (MINUS, PLUS) and place + 2 < size else 1
         power = 0
         while place < size and 0 <= content[place] - ZERO <= 9:
             power = min(power * 10 + content[place] - ZERO, 999_999)

@@ -1,10 +1,10 @@
 """128-bit integers, as a low and a high word. Decimals, keys and text are all held so."""
 
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 
-from tidegate.kernel.language.jit import KernelOnlyError, inline, primitive
+from tidegate.kernel.language.jit import Function, KernelOnlyError, inline, primitive
 from tidegate.kernel.language.machine import I64, I128, shift_right
 
 Wide = tuple[int, int]
@@ -25,7 +25,7 @@ def _halves(builder: ir.IRBuilder, value: ir.Value) -> tuple[ir.Value, ir.Value]
     return builder.trunc(value, I64), builder.trunc(builder.ashr(value, value.type(64)), I64)
 
 
-def _checked(operation: str) -> Any:
+def _checked(operation: str) -> Callable[[Function], Function]:
     """An operation that gives a missing result at EXACT_LIMIT and beyond."""
 
     def emit(builder: ir.IRBuilder, *operands: ir.Value) -> tuple[ir.Value, ir.Value]:

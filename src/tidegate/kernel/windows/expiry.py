@@ -1,6 +1,6 @@
 """Frees what no window can see any more. Since none could, when this happens changes no result."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import float_of
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.heap import at, free
@@ -37,7 +37,7 @@ from tidegate.kernel.windows.totals import (
 )
 
 
-@kernel
+@branchy
 def _absorb(store: Store, fold: Fold, base: Words, log: Log, index: int) -> None:
     """Over all history, an entry is folded in for good before it is dropped."""
     value, time = value_at(store, fold, log, index), entry_at(store, log, index)[TIME_AT]
@@ -60,7 +60,7 @@ def _absorb(store: Store, fold: Fold, base: Words, log: Log, index: int) -> None
             survivor.low, survivor.high = value
 
 
-@kernel
+@branchy
 def _let_go(store: Store, key: KeyRecord, head: int) -> None:
     """Takes the entries before `head` out of every cell."""
     log, state = log_of(key), at(store.heap, key.state)
@@ -80,7 +80,7 @@ def _let_go(store: Store, key: KeyRecord, head: int) -> None:
             hold(store.texts, get(entry_at(store, log, index) + slot.offset, slot.width), -1)
 
 
-@kernel
+@branchy
 def trim(store: Store, key: KeyRecord, horizon: int) -> None:
     log = log_of(key)
     head, last = log.head, log.tail - store.keep_events
@@ -101,7 +101,7 @@ def has_expired(store: Store, log: Log, horizon: int) -> bool:
     )
 
 
-@kernel
+@branchy
 def forget(store: Store, key: KeyRecord) -> None:
     """Leaves a key just as a new one is."""
     log = log_of(key)
@@ -113,7 +113,7 @@ def forget(store: Store, key: KeyRecord) -> None:
         key.state = 0
 
 
-@kernel
+@branchy
 def sweep(store: Store, horizon: int, keys: int) -> None:
     """Looks at the next few keys, and frees those that have gone silent."""
     for _ in range(keys):

@@ -4,7 +4,7 @@ Each entry near a pivot notes where the best value between itself and the pivot 
 the pivot is then answered from its two ends, wherever disorder has moved them.
 """
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import float_of
 from tidegate.kernel.language.pointers import Struct
 from tidegate.kernel.storage.log import Log
@@ -34,7 +34,7 @@ def _noted(store: Store, fold: Fold, log: Log, index: int) -> int:
     return index + entry_at(store, log, index)[fold.helper]
 
 
-@kernel
+@branchy
 def _note(store: Store, fold: Fold, log: Log, index: int, inner: int) -> None:
     best = index if inner == index else _noted(store, fold, log, inner)
     if beats(fold, value_at(store, fold, log, index), value_at(store, fold, log, best)):
@@ -52,7 +52,7 @@ def shift_pivot(pivot: Pivot, inserted: int) -> None:
         pivot.stop = min(pivot.stop, inserted)
 
 
-@kernel
+@branchy
 def extreme(store: Store, fold: Fold, pivot: Pivot, log: Log, cursor: Cursor) -> Wide:
     start, stop, best = cursor.start, cursor.stop, NOTHING
     if stop - start <= FEW_ENTRIES:

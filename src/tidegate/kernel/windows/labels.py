@@ -1,6 +1,6 @@
 """Outcomes that arrive after their event, and change what its entries count for."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.storage.heap import at, copy_words
 from tidegate.kernel.storage.log import Log, append, record_at, remove
@@ -34,7 +34,7 @@ def note_placement(store: Store, key: int, time: int) -> None:
     placement.key, placement.time = key, time
 
 
-@kernel
+@branchy
 def _recount(store: Store, key: KeyRecord, index: int, sign: int) -> None:
     state = at(store.heap, key.state)
     for span_index in range(store.span_count if key.state else 0):
@@ -44,7 +44,7 @@ def _recount(store: Store, key: KeyRecord, index: int, sign: int) -> None:
             count_range(store, span, state, log_of(key), index, index + 1, sign)
 
 
-@kernel
+@branchy
 def relabel(store: Store, tag: int) -> None:
     """Gives an event's entry a new tag, if the entry is still held."""
     placement = Placement(record_at(store.heap, store.ledger, _PLACEMENT_WORDS, tag >> 1))
@@ -81,7 +81,7 @@ def _is_sooner(outcome: Outcome, due: int, order: int) -> bool:
     return outcome.due < due or (outcome.due == due and outcome.order < order)
 
 
-@kernel
+@branchy
 def await_outcome(store: Store, due: int, tag: int) -> None:
     store.outcomes.seen += 1
     index, order = store.outcomes.tail, store.outcomes.seen
@@ -98,7 +98,7 @@ def next_due(store: Store) -> int:
     return _outcome(store, 0).due if store.outcomes.tail else MISSING
 
 
-@kernel
+@branchy
 def deliver_next(store: Store) -> None:
     relabel(store, _outcome(store, 0).tag)
     count = store.outcomes.tail - 1

@@ -24,6 +24,7 @@ EXACT_TOTAL, FLOAT_TOTAL, SPREAD, TALLY, RANKS, LOWEST, HIGHEST, PICK = range(8)
 # Readings.
 COUNT, SUM, MEAN, STD, DISTINCT, IS_NEW, QUANTILE, EXTREME, FIRST, LAST, LAG = range(11)
 
+READ_TIME_AT = 0  # in a key's state: the time of the last event that read it, or MISSING if that was late
 TIME_AT, TAG_AT = (
     0,
     1,
@@ -69,8 +70,9 @@ class Span(Struct):
     events: int
     delay: int
     cursor: int  # offset in a key's state
+    is_simple: int  # a duration whose only fold, if any, is an exact total of single words
     fold_count: int
-    folds: Fold
+    folds: Fold  # with none, a record of zeros
     reading_count: int
     readings: Reading
 
@@ -110,6 +112,7 @@ class Store(Struct):
     keep_duration: int  # how far behind the horizon entries still matter,
     keep_events: int  # and how many more before those
     entry_words: int
+    time_lanes: int
     state_words: int
     is_tagged: int
     needs_release: int  # whether entries or cells own anything
@@ -124,6 +127,19 @@ class KeyRecord(Struct):
     low: int
     high: int
     state: int  # offset of the cursors and cells; 0 while the key has few entries
+
+
+class Visit(Struct):
+    """An event at the key that it reads."""
+
+    row: int
+    written: int  # the number of the key that gets its entry, or NOT_FOUND
+    read: int  # the number of the key that it reads, or NOT_FOUND
+    log: Log  # the read key's
+    state: Words
+    own: int  # the index of the event's entry in that log once it is there, else NOT_FOUND
+    time: int
+    is_in_order: int  # neither late, nor earlier than the last event that read this key
 
 
 KEY_RECORD_WORDS = KeyRecord.words + Log.words

@@ -1,6 +1,6 @@
 """Features, from a span that covers the right entries."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import stack_words
 from tidegate.kernel.language.pointers import Floats, Struct, Words
 from tidegate.kernel.storage.log import Log
@@ -25,6 +25,7 @@ from tidegate.kernel.windows.layout import (
     Reading,
     Span,
     Store,
+    Visit,
     entry_at,
     value_at,
 )
@@ -50,7 +51,7 @@ def survivor_value(survivor: Survivor) -> Wide:
     return (survivor.low, survivor.high) if survivor.is_set else NOTHING
 
 
-@kernel
+@branchy
 def _pick(window: Store, reading: Reading, state: Words, log: Log, cursor: Cursor) -> Wide:
     fold, start, stop = reading.fold, cursor.start, cursor.stop
     if reading.kind == LAG:
@@ -67,11 +68,11 @@ def _pick(window: Store, reading: Reading, state: Words, log: Log, cursor: Curso
     return value_at(window, fold, log, start) if start < stop else NOTHING
 
 
-@kernel
+@branchy
 def _read(window: Store, reading: Reading, state: Words, log: Log, cursor: Cursor, row: int) -> Wide:
     kind, fold = reading.kind, reading.fold
     cell = state + fold.cell
-    if kind == SUM or kind == MEAN:
+    if kind <= MEAN:
         count, total = float_total(window, fold, state, log, cursor)
         return widen(number_word(total if kind == SUM else total / count))
     if kind >= FIRST:
@@ -95,24 +96,31 @@ def _read(window: Store, reading: Reading, state: Words, log: Log, cursor: Curso
     return int(not occurs(window, fold, Tally(cell), log, cursor.start, cursor.stop, value)), 0
 
 
-@inline
-def read_span(window: Store, span: Span, state: Words, log: Log, row: int) -> None:
-    cursor = Cursor(state + span.cursor)
-    for index in range(span.reading_count):
-        reading = span.readings + index
+@branchy
+def read_span(window: Store, span: Span, visits: Visit, count: int) -> None:
+    cursor_at = span.cursor
+    for reading_index in range(span.reading_count):
+        reading = span.readings + reading_index
+        fold, out, words, factor = reading.fold, reading.out, reading.out.data, reading.factor
         if reading.kind == COUNT:
-            reading.out.data[row] = cursor.stop - cursor.start
-        elif reading.fold.kind != EXACT_TOTAL:
-            store(reading.out, row, _read(window, reading, state, log, cursor, row))
+            for index in range(count):
+                cursor = Cursor((visits + index).state + cursor_at)
+                words[(visits + index).row] = cursor.stop - cursor.start
+        elif fold.kind != EXACT_TOTAL:
+            for index in range(count):
+                visit = visits + index
+                cursor = Cursor(visit.state + cursor_at)
+                store(out, visit.row, _read(window, reading, visit.state, visit.log, cursor, visit.row))
+        elif reading.kind == SUM:
+            for index in range(count):
+                store(out, (visits + index).row, exact_total(fold, (visits + index).state)[1])
         else:
-            count, total = exact_total(reading.fold, state)
-            if reading.kind == SUM:
-                store(reading.out, row, total)
-            else:
-                reading.out.data[row] = number_word(wide_to_float(total) / (count * reading.factor))
+            for index in range(count):
+                values, total = exact_total(fold, (visits + index).state)
+                words[(visits + index).row] = number_word(wide_to_float(total) / (values * factor))
 
 
-@kernel
+@branchy
 def read_nothing(window: Store, row: int) -> None:
     """A missing key gives missing features."""
     for span_index in range(window.span_count):

@@ -1,6 +1,6 @@
 """Moves a window over a key's entries, and keeps its folds in step."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import float_of
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.log import Log
@@ -34,7 +34,7 @@ from tidegate.kernel.windows.totals import (
 )
 
 
-@kernel
+@branchy
 def count_each(store: Store, fold: Fold, cell: Words, log: Log, start: int, stop: int, sign: int) -> None:
     """Counts entries into a cell that is not an exact total, or with a sign of -1, out of it."""
     if fold.kind >= TALLY:
@@ -62,7 +62,7 @@ def _count(store: Store, fold: Fold, cell: Words, log: Log, start: int, stop: in
         count_each(store, fold, cell, log, start, stop, sign)
 
 
-@kernel
+@branchy
 def count_range(store: Store, span: Span, state: Words, log: Log, start: int, stop: int, sign: int) -> None:
     for index in range(span.fold_count):
         fold = span.folds + index
@@ -70,34 +70,43 @@ def count_range(store: Store, span: Span, state: Words, log: Log, start: int, st
 
 
 @inline
-def seek(store: Store, log: Log, index: int, time: int) -> int:
-    """The first entry later than a time, looked for from an index near it."""
-    while index < log.tail and entry_at(store, log, index)[TIME_AT] <= time:
-        index += 1
+def seek_back(store: Store, log: Log, index: int, time: int) -> int:
     while index > log.head and entry_at(store, log, index - 1)[TIME_AT] > time:
         index -= 1
     return index
 
 
 @inline
+def seek(store: Store, log: Log, index: int, time: int) -> int:
+    """The first entry later than a time, looked for from an index near it."""
+    while index < log.tail and entry_at(store, log, index)[TIME_AT] <= time:
+        index += 1
+    return seek_back(store, log, index, time)
+
+
+@inline
 def slide(store: Store, span: Span, state: Words, log: Log, start: int, stop: int) -> None:
     """Makes the span cover a range. Whatever enters is counted before whatever leaves."""
     cursor = Cursor(state + span.cursor)
-    old_start, old_stop = cursor.start, cursor.stop
+    if start < cursor.start or stop < cursor.stop:
+        _slide_back(store, span, state, log, start, stop)
+    for index in range(span.fold_count):
+        fold = span.folds + index
+        _count(store, fold, state + fold.cell, log, max(start, cursor.stop), stop, 1)
+        _count(store, fold, state + fold.cell, log, cursor.start, min(cursor.stop, start), -1)
     cursor.start, cursor.stop = start, stop
-    if old_start <= start <= old_stop <= stop:
-        for index in range(span.fold_count):
-            fold = span.folds + index
-            _count(store, fold, state + fold.cell, log, old_stop, stop, 1)
-            _count(store, fold, state + fold.cell, log, old_start, start, -1)
-    else:
-        count_range(store, span, state, log, start, min(stop, old_start), 1)
-        count_range(store, span, state, log, max(start, old_stop), stop, 1)
-        count_range(store, span, state, log, old_start, min(old_stop, start), -1)
-        count_range(store, span, state, log, max(old_start, stop), old_stop, -1)
 
 
-@kernel
+@branchy
+def _slide_back(store: Store, span: Span, state: Words, log: Log, start: int, stop: int) -> None:
+    """Leaves a cursor from which the range lies only forward."""
+    cursor = Cursor(state + span.cursor)
+    count_range(store, span, state, log, start, min(stop, cursor.start), 1)
+    count_range(store, span, state, log, max(cursor.start, stop), cursor.stop, -1)
+    cursor.start, cursor.stop = min(start, cursor.start), min(stop, cursor.stop)
+
+
+@branchy
 def note_insertion(store: Store, state: Words, log: Log, inserted: int) -> None:
     """Mends the cursors after an entry has gone in ahead of others."""
     for span_index in range(store.span_count):

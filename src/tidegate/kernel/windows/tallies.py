@@ -1,6 +1,6 @@
 """How often each value occurs in a window. Short windows are searched instead."""
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.pointers import Struct
 from tidegate.kernel.storage.log import Log
 from tidegate.kernel.storage.table import KEY_WORDS, NOT_FOUND, add, delete, find, record_of, scramble
@@ -21,7 +21,7 @@ def _key(store: Store, tally: Tally, value: Wide) -> Wide:
     return value[0], value[1] ^ scramble(store.tallies.seed, (tally.address - store.heap.address, 0))
 
 
-@kernel
+@branchy
 def count_value(store: Store, tally: Tally, value: Wide, sign: int) -> None:
     number = add(store.heap, store.tallies, _key(store, tally, value))
     times = record_of(store.heap, store.tallies, number) + KEY_WORDS
@@ -32,7 +32,7 @@ def count_value(store: Store, tally: Tally, value: Wide, sign: int) -> None:
         delete(store.heap, store.tallies, number)
 
 
-@kernel
+@branchy
 def occurs(store: Store, fold: Fold, tally: Tally, log: Log, start: int, stop: int, value: Wide) -> bool:
     if tally.followed:
         return find(store.heap, store.tallies, _key(store, tally, value)) != NOT_FOUND

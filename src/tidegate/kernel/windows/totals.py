@@ -7,12 +7,11 @@ result, the window is summed afresh.
 
 import math
 
-from tidegate.kernel.language.jit import inline, kernel
+from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import stack_words
 from tidegate.kernel.language.pointers import Floats, Struct, Words
 from tidegate.kernel.storage.heap import zero_words
 from tidegate.kernel.storage.log import Log
-from tidegate.kernel.values.column import get
 from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract
 from tidegate.kernel.windows.layout import Cursor, Fold, Store, entry_at, float_at
 
@@ -57,15 +56,18 @@ class Moments(Struct):
 def count_exact(
     store: Store, fold: Fold, total: ExactTotal, log: Log, start: int, stop: int, sign: int
 ) -> None:
-    count, change = 0, (0, 0)
+    count, change = total.count, (total.low, total.high)
     for index in range(start, stop):
-        value = get(entry_at(store, log, index) + fold.offset, fold.width)
-        if value[1] != MISSING:
-            count += 1
-            change = wide_add(change, (value[0] & fold.mask, value[1]))
-    before = total.low, total.high
-    total.low, total.high = wide_add(before, change) if sign > 0 else wide_subtract(before, change)
-    total.count += sign * count
+        place = entry_at(store, log, index) + fold.offset
+        word = place[0] & fold.mask
+        if fold.width == 2:
+            value, is_missing = (word, place[1]), place[1] == MISSING
+        else:
+            value, is_missing = (word, word >> 63), word == MISSING
+        if not is_missing:
+            count += sign
+            change = wide_add(change, value) if sign > 0 else wide_subtract(change, value)
+    total.count, total.low, total.high = count, change[0], change[1]
 
 
 @inline
@@ -101,7 +103,7 @@ def count_float(total: FloatTotal, number: float, sign: int) -> None:
         total.high = total.low = total.lost = 0.0
 
 
-@kernel
+@branchy
 def _sum_afresh(store: Store, fold: Fold, total: FloatTotal, log: Log, cursor: Cursor) -> None:
     """Shewchuk's exact sum, as partial sums that do not overlap."""
     partials, used = Floats(stack_words(_PARTIALS_MAX)), 0
@@ -118,7 +120,7 @@ def _sum_afresh(store: Store, fold: Fold, total: FloatTotal, log: Log, cursor: C
         _add(total, partials[partial])
 
 
-@kernel
+@branchy
 def float_total(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> tuple[int, float]:
     total = FloatTotal(state + fold.cell)
     if not total.lost <= _TOLERANCE * abs(total.high):
@@ -149,7 +151,7 @@ def count_moments(moments: Moments, number: float) -> None:
     moments.squares += step * (distance - moments.mean)
 
 
-@kernel
+@branchy
 def _anchor_afresh(store: Store, fold: Fold, spread: Spread, log: Log, cursor: Cursor) -> None:
     """Anchors at the value nearest the mean, so that equal values have no spread at all."""
     moments = Moments(stack_words(8))
@@ -174,7 +176,7 @@ def _squares_about_mean(spread: Spread) -> float:
     return FloatTotal(spread + 1).high - spread.high * spread.high / max(spread.count, 1)
 
 
-@kernel
+@branchy
 def deviation(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> float:
     spread = Spread(state + fold.cell)
     about_anchor, squares = FloatTotal(spread + 1), _squares_about_mean(spread)

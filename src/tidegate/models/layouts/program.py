@@ -33,9 +33,9 @@ def aligned_words(count: int) -> Integers:
 
 def records(kind: type[Struct], **columns: Any) -> NDArray[Any]:
     """An array of structs, from a column for each field."""
-    shape = [(name, np.float64 if hint is float else np.int64) for name, hint in kind.fields.items()]
+    shape = [(name, np.float64 if hint is float else np.int64) for name, hint in kind.field_types.items()]
     made = np.zeros(np.broadcast(*columns.values()).shape, shape)
-    for name in kind.fields:
+    for name in kind.field_types:
         made[name] = columns[name]
     return made
 
