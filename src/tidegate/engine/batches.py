@@ -18,13 +18,13 @@ from tidegate.errors import TidegateError
 from tidegate.inputs.batch import Batch
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.stages.commit import RECENT_EVENTS
-from tidegate.kernel.stages.export import Export, export_column
+from tidegate.kernel.stages.export import ActionExport, Export, export_actions, export_column
 from tidegate.kernel.stages.ids import withdraw_ids
 from tidegate.kernel.stages.intake import Intake, take_column
 from tidegate.kernel.stages.program import run_steps
 from tidegate.kernel.values.status import FRESH, MEMORY_FULL, REPEAT, UNREADABLE
 
-_CHUNK_ROWS_MAX = min(16_384, RECENT_EVENTS)
+_CHUNK_ROWS_MAX = min(8_192, RECENT_EVENTS)
 _CHUNK_ROWS_MIN = 512
 _WORKSPACE_WORDS = 2**21
 
@@ -76,6 +76,10 @@ class _Worker:
         runs = groupby(space.decision, lambda task: id(task) if task.changes_state else None)
         self.decision = [_Stage(space, list(tasks)) for _, tasks in runs]
         exports = [Task(export_column, job) for job in self.exports.values()]
+        self.actions = tables.record(
+            ActionExport, verdicts=Words.to(space.verdicts[0]), first_row=self.first_row
+        )
+        exports.append(Task(export_actions, self.actions))
         self.commit, self.export = _Stage(space, space.commit), _Stage(space, exports)
         self.finish_alone = _Stage(space, [*space.decision, *space.commit, *exports])
 
@@ -84,6 +88,8 @@ class _Worker:
             job.source = source.source
         for node, export in self.exports.items():
             export.validity, export.values = map(Words.to, results.buffers[node])
+        self.actions.names = Words(results.action_names.buffers()[1].address)
+        self.actions.views = Words.to(results.action_views)
 
     def pressure(self) -> int:
         return int(self.space.guard.function(self.space.guard.job, Words(0), 0, 0))

@@ -41,7 +41,7 @@ def _in_kernel_form(values: pl.Series, spec: ColumnSpec) -> tuple[int, pl.Series
         return intake.BOOLEANS, values
     if isinstance(dtype, pl.Datetime):
         form = intake.INSTANTS if dtype.time_zone else intake.CLOCK_TIMES
-        return form, values if dtype.time_unit == "us" else values.dt.cast_time_unit("us")
+        return form, values if dtype.time_unit != "ms" else values.dt.cast_time_unit("us")
     if dtype == pl.Date and spec.kind == "time":
         return intake.CLOCK_TIMES, values.cast(pl.Datetime("us"))
     if isinstance(dtype, pl.Decimal) and FIELD_KINDS[spec.kind] == fields.EXACT and dtype.scale <= spec.scale:
@@ -69,6 +69,8 @@ class ColumnSource:
             self.source.text_buffers = Words.to(self._texts)
         if isinstance(values.dtype, pl.Decimal):
             self.source.scale = values.dtype.scale
+        if isinstance(values.dtype, pl.Datetime):
+            self.source.scale = 9 if values.dtype.time_unit == "ns" else 6
 
 
 def read_words(

@@ -11,8 +11,8 @@ from tidegate.engine.answers import FLAGS
 from tidegate.engine.memory import WordArray
 from tidegate.engine.state import State
 from tidegate.inputs.columns import ColumnSpec
-from tidegate.kernel.expressions.rules import ACTION_MASK, FIRST_RULE_BIT
-from tidegate.kernel.language.pointers import Bytes, Words
+from tidegate.kernel.expressions.rules import FIRST_RULE_BIT
+from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Words
 from tidegate.kernel.stages.export import spell_texts
 from tidegate.kernel.values.text import Texts
 from tidegate.policy.graph import Node
@@ -48,6 +48,8 @@ class Results:
         bitmap_words = -(-self.count // 64)
         self.status = np.zeros(self.count, np.int64)
         self.verdicts = np.empty((state.verdict_words, self.count), np.int64)
+        self.action_names = pa.array(state.policy.actions, pa.string_view())
+        self.action_views = np.empty(2 * self.count, np.int64)
         self.buffers = {
             node: (
                 np.empty(bitmap_words, np.int64),
@@ -64,10 +66,8 @@ class Results:
         for name, scores in policy.plan.scores.items():
             classes = [self._series(score).alias(str(index)) for index, score in enumerate(scores)]
             columns[name] = pl.select(pl.concat_list(classes)).to_series() if len(classes) > 1 else classes[0]
-        first = self.verdicts[0]
-        columns["action"] = pl.Series(policy.actions).gather(
-            pl.Series((first & ACTION_MASK).astype(np.uint32))
-        )
+        views = [None, pa.py_buffer(self.action_views), *self.action_names.buffers()[2:]]
+        columns["action"] = pl.Series(pa.Array.from_buffers(pa.string_view(), self.count, views))
         columns["rules"] = self._rule_names(0)
         columns["flags"] = self._names(list(FLAGS), [bit.bit_length() - 1 for bit in FLAGS.values()])
         return pl.DataFrame(columns)
@@ -84,18 +84,27 @@ class Results:
     def _names(self, names: Sequence[str], bits: Sequence[int]) -> pl.Series:
         """For each row, the names whose bits its verdict has."""
         mask = np.frombuffer(
-            sum(1 << bit for bit in bits).to_bytes(8 * len(self.verdicts), "little"), np.int64
+            sum(1 << bit for bit in bits).to_bytes(WORD_BYTES * len(self.verdicts), "little"), np.int64
         )
-        rows = np.flatnonzero((self.verdicts & mask[:, None]).any(axis=0))
-        packed = np.ascontiguousarray(self.verdicts[:, rows].T).view(np.uint8)
-        owners, picks = np.nonzero(np.unpackbits(packed, axis=1, bitorder="little")[:, bits])
-        offsets = np.repeat(
-            np.arange(len(picks) + 1), np.diff(rows[owners] + 1, prepend=0, append=self.count + 1)
-        )
+        offsets, picks = np.zeros(self.count + 1, np.int64), np.zeros(0, np.int64)
+        if (self._bits_seen & mask).any():
+            rows = np.flatnonzero((self.verdicts & mask[:, None]).any(axis=0))
+            packed = np.ascontiguousarray(self.verdicts[:, rows].T).view(np.uint8)
+            owners, picks = np.nonzero(np.unpackbits(packed, axis=1, bitorder="little")[:, bits])
+            run_lengths = np.diff(rows[owners] + 1, prepend=0, append=self.count + 1)
+            offsets = np.repeat(np.arange(len(picks) + 1), run_lengths)
         values = (
             pl.Series(names, dtype=pl.String).gather(picks).to_arrow(compat_level=pl.CompatLevel.newest())
         )
-        return pl.Series(pa.LargeListArray.from_arrays(offsets, values))
+        buffers = [None, pa.py_buffer(offsets)]
+        return pl.Series(
+            pa.Array.from_buffers(pa.large_list(values.type), self.count, buffers, children=[values])
+        )
+
+    @cached_property
+    def _bits_seen(self) -> WordArray:
+        seen: WordArray = np.bitwise_or.reduce(self.verdicts, axis=1)
+        return seen
 
     def _is_shown(self, spec: ColumnSpec) -> bool:
         return spec.name in self._source or spec.name not in self._state.policy.event.outcome_fields

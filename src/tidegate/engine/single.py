@@ -10,6 +10,7 @@ from tidegate.engine.workspace import Task, Workspace
 from tidegate.inputs.columns import ColumnSpec
 from tidegate.kernel.language.cpython import builtin
 from tidegate.kernel.language.pointers import Words
+from tidegate.kernel.stages.foresight import Foresight, foresee
 from tidegate.kernel.stages.labelling import Labelling, apply_labels
 from tidegate.kernel.stages.single import KnownObjects, NamedField, Single, run_single
 from tidegate.kernel.values.column import Column
@@ -60,7 +61,21 @@ def decider(space: Workspace) -> Native:
         (spec, space.tables.record(Field, kind=SECRET) if spec.name in event.secrets else space.field(spec))
         for spec in event.fields.values()
     ]
-    tasks = [*space.validation, space.guard, *space.admission, *space.decision, *space.commit]
+    known = [store for each, store in space.stores.items() if not each.first.by.level]
+    foresight = space.tables.record(
+        Foresight,
+        admission=space.admission[0].job if space.admission else None,
+        store_count=len(known),
+        stores=space.tables.words(known),
+    )
+    tasks = [
+        *space.validation,
+        Task(foresee, foresight),
+        space.guard,
+        *space.admission,
+        *space.decision,
+        *space.commit,
+    ]
     return _native(space, fields, tasks, space.answer_words)
 
 
@@ -74,7 +89,7 @@ def labeller(space: Workspace, specs: Sequence[ColumnSpec]) -> Native:
     ]
     for spec, field in fields:
         field.needs_value = not spec.optional
-    stores = [store for store in space.stores if store.ledger]
+    stores = [store for store in space.stores.values() if store.ledger]
     job = tables.record(
         Labelling,
         heap=state.events.heap,

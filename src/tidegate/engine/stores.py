@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from itertools import groupby
 from typing import Any
 
 from tidegate.engine.memory import Arena, Tables
+from tidegate.kernel.language.machine import LANES
 from tidegate.kernel.language.pointers import Floats
 from tidegate.kernel.storage.log import Log
 from tidegate.kernel.values.column import Column
@@ -114,12 +116,17 @@ class StoreState(KeyedState):
     ) -> Store:
         shape = _Shape(self, tables, column, spelled)
         by_span: dict[tuple[bool, int, int, int], list[Node]] = defaultdict(list)
-        for node in self.nodes:
-            by_span[
-                node.detail.is_current, node.detail.duration, node.detail.events, node.detail.delay
-            ].append(node)
-        spans = [shape.span(by_span[key]) for key in sorted(by_span)]
         windows: list[Window] = [node.detail for node in self.nodes]
+        for node, window in zip(self.nodes, windows, strict=True):
+            by_span[window.is_current, window.delay, window.duration, window.events].append(node)
+        laid_out = [shape.span(by_span[key]) for key in sorted(by_span)]
+        spans = [span for span, _ in laid_out]
+        for shared, run in groupby(laid_out, lambda each: each[1]):
+            if shared and shape.entry_words <= LANES:
+                simple = [span for span, _ in run]
+                simple[0]["sharing_stop"] = len(simple)
+                for span in simple:
+                    span["is_simple"] = True
         owns_cells = any(window.function in ("distinct", "is_new", "quantile") for window in windows)
         return tables.record(
             Store,
@@ -196,7 +203,8 @@ class _Shape:
             "helper": self._in_entry(1) if kind in (layout.LOWEST, layout.HIGHEST) else 0,
         }
 
-    def span(self, nodes: list[Node]) -> dict[str, Any]:
+    def span(self, nodes: list[Node]) -> tuple[dict[str, Any], object]:
+        """Its fields and, if the short cut applies, what spans have in common that end together."""
         cursor = self._in_state(Cursor.words)
         folds: dict[object, dict[str, Any]] = {}
         readings: list[tuple[object, dict[str, Any]]] = []
@@ -230,15 +238,18 @@ class _Shape:
                     },
                 )
             )
-        first_fold = self._tables.records(Fold, list(folds.values()) or [{}])
+        # The short cut always keeps a total, so a span that only counts gets one that nothing reads.
+        listed = list(folds.values()) or [{"mask": 1, "cell": self._in_state(ExactTotal.words)}]
+        first_fold = self._tables.records(Fold, listed)
         parts = [(fold["kind"], fold["width"]) for fold in folds.values()]
         places = {key: first_fold + index for index, key in enumerate(folds)}
-        return {
+        is_simple = window.duration and parts in ([], [(layout.EXACT_TOTAL, 1)])
+        ending = (window.is_current, window.delay, listed[0].get("offset"), listed[0]["mask"])
+        span = {
             "duration": window.duration,
             "events": window.events,
             "delay": window.delay,
             "cursor": cursor,
-            "is_simple": window.duration > 0 and parts in ([], [(layout.EXACT_TOTAL, 1)]),
             "fold_count": len(folds),
             "folds": first_fold,
             "reading_count": len(readings),
@@ -246,3 +257,4 @@ class _Shape:
                 Reading, [fields | {"fold": places.get(key)} for key, fields in readings]
             ),
         }
+        return span, ending if is_simple else None

@@ -8,7 +8,7 @@ from tidegate.engine.memory import Tables, WordArray
 from tidegate.engine.state import State
 from tidegate.engine.stores import StoreState
 from tidegate.inputs.columns import ColumnSpec
-from tidegate.kernel.expressions.evaluate import Evaluation, evaluate
+from tidegate.kernel.expressions.evaluate import Evaluation, evaluate, evaluate_one
 from tidegate.kernel.expressions.operations import Instruction, Op
 from tidegate.kernel.expressions.rules import FIRST_RULE_BIT, Judgement, RuleTest, judge
 from tidegate.kernel.expressions.texts import LOWERED_WORDS
@@ -55,7 +55,7 @@ class Workspace:
             outcome=self.column(plan.fields[event.label]).data if state.is_backtest and event.label else None,
             outcome_due=self.column(plan.outcome_due).data,
         )
-        self.stores: list[Store] = []
+        self.stores: dict[StoreState, Store] = {}
         self.answer_words, self.answer = self._answer()
 
         # The stages, in order. Validation is these tasks after the fields have their values.
@@ -66,7 +66,7 @@ class Workspace:
         self.commit = [Task(commit, self._commit(), True)] if plan.event_key else []
 
         models = [node.detail.scratch_words for node in plan.nodes if node.op == "model"]
-        states = [scratch_words_for(store) for store in self.stores]
+        states = [len(self.stores) + scratch_words_for(store) for store in self.stores.values()]
         scratch_words = max(LOWERED_WORDS if state.cases else 1024, self.answer_words, *models, *states)
         self.scratch = Words.to(self.tables.array(scratch_words))
 
@@ -125,7 +125,7 @@ class Workspace:
             texts=state.texts,
             zone=state.zone,
         )
-        return [Task(evaluate, job)] if instructions else []
+        return [Task(evaluate_one if self.capacity == 1 else evaluate, job)] if instructions else []
 
     def _admission(self, key: Node) -> Admission:
         state = self.state
@@ -179,10 +179,10 @@ class Workspace:
         for level in range(1, max(node.level for node in nodes) + 1):
             for each in state.windows:
                 if each.level == level and isinstance(each, StoreState):
-                    self.stores.append(
-                        each.job(self.tables, self.column, self.rows, state.texts, state.spelled)
+                    self.stores[each] = each.job(
+                        self.tables, self.column, self.rows, state.texts, state.spelled
                     )
-                    tasks.append(Task(advance, self.stores[-1], True))
+                    tasks.append(Task(advance, self.stores[each], True))
                 elif each.level == level and not isinstance(each, StoreState):
                     tasks.append(Task(smooth, each.job(self.tables, self.column, self.rows), True))
             scores = (node for node in nodes if node.op == "score" and node.level == level)

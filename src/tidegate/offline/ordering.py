@@ -21,10 +21,6 @@ class OutOfOrderError(Exception):
 def _instants(state: State, batch: Batch) -> WordArray:
     """As the kernel will read them; MISSING where it will refuse one."""
     spec = state.policy.fields[state.policy.event.time]
-    times = batch.frame[spec.name]
-    is_exact = isinstance(times.dtype, pl.Datetime) and (times.dtype.time_zone or not state.zone.changes)
-    if is_exact and not state.zone.offsets[0] and not times.null_count():
-        return times.dt.epoch("us").to_numpy()
     return read_words(batch.frame, spec, state.field, keep=False)[0][:, 0]
 
 
@@ -33,6 +29,18 @@ class OrderWatch:
         self._state, self._latest = state, EARLIEST
 
     def check(self, batch: Batch) -> None:
+        times = batch.frame[self._state.policy.event.time]
+        is_on_one_clock = isinstance(times.dtype, pl.Datetime) and (
+            times.dtype.time_zone or not self._state.zone.changes
+        )
+        if (
+            is_on_one_clock
+            and len(times) > 2
+            and not times.null_count()
+            and not batch.problems
+            and times.is_sorted()
+        ):
+            batch = replace(batch, frame=batch.frame[[0, -1]])
         instants = _instants(self._state, batch)
         if (instants[1:] < instants[:-1]).any() or (len(instants) and instants[-1] == MISSING):
             # Rows that will be refused have no place in the order.

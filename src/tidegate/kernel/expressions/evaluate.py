@@ -74,12 +74,24 @@ def _run_by_row(job: Evaluation, instruction: Instruction, scratch: Words, start
         store(instruction.out, row, result)
 
 
-@entry
-def evaluate(job: Evaluation, scratch: Words, start: int, stop: int) -> int:
+@inline
+def _evaluate(job: Evaluation, scratch: Words, start: int, stop: int) -> None:
     for index in range(job.count):
         instruction = job.instructions + index
         if instruction.op < Op.IS_MISSING:
             run_vectorised(instruction, start, stop)
         else:
             _run_by_row(job, instruction, scratch, start, stop)
+
+
+@entry
+def evaluate(job: Evaluation, scratch: Words, start: int, stop: int) -> int:
+    _evaluate(job, scratch, start, stop)
+    return 0
+
+
+@entry
+def evaluate_one(job: Evaluation, scratch: Words, start: int, stop: int) -> int:
+    """For the first row alone, so that the compiler can drop the loops."""
+    _evaluate(job, scratch, 0, 1)
     return 0

@@ -39,6 +39,11 @@ def leading_zeros(word: int) -> int:
     raise KernelOnlyError
 
 
+@primitive(lambda builder, word: call_named(builder, "llvm.ctpop.i64", I64, word))
+def count_ones(word: int) -> int:
+    raise KernelOnlyError
+
+
 def _folded_multiply(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     product = builder.mul(builder.zext(a, I128), builder.zext(b, I128))
     return builder.xor(builder.trunc(product, I64), builder.trunc(builder.lshr(product, I128(64)), I64))

@@ -5,10 +5,10 @@ good. Features would outweigh all other state, so only those of recent events ar
 """
 
 from tidegate.kernel.expressions.rules import FEATURES_FORGOTTEN
-from tidegate.kernel.language.jit import branchy, entry, inline
+from tidegate.kernel.language.jit import branchy, entry, inline, kernel
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.stages.ids import Ids, id_record
-from tidegate.kernel.storage.heap import Heap
+from tidegate.kernel.storage.heap import Heap, copy_words
 from tidegate.kernel.values.status import FRESH, REPEAT
 from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.layout import Rows
@@ -50,10 +50,28 @@ def _ring(job: Commit, index: int) -> Words:
     return Words(job.recent + 1) + (index - job.lasting_count) * RING_STRIDE
 
 
+@kernel
+def _keep_whole(job: Commit, start: int, stop: int) -> bool:
+    """Copies the features of many rows at once, if all are fresh and the ring does not wrap among them."""
+    statuses, place = 0, job.rows.sequence[start] & (_RING_EVENTS - 1)
+    if stop - start == 1 or place + stop - start > _RING_EVENTS:
+        return False
+    for row in range(start, stop):
+        statuses |= job.rows.status[row]
+    for index in range(job.lasting_count, job.word_count if statuses == FRESH else 0):
+        ring, word = _ring(job, index) + place, job.answer + index
+        if word.stride == 1:
+            copy_words(ring, word.data + start, stop - start)
+        else:
+            for row in range(start, stop):
+                ring[row - start] = word.data[row * word.stride]
+    return statuses == FRESH
+
+
 @branchy
 def _commit(job: Commit, start: int, stop: int) -> None:
     status, sequence = job.rows.status, job.rows.sequence
-    for index in range(job.lasting_count, job.word_count):
+    for index in range(job.lasting_count, job.word_count if not _keep_whole(job, start, stop) else 0):
         ring, words, stride = _ring(job, index), (job.answer + index).data, (job.answer + index).stride
         for row in range(start, stop):
             if status[row] == FRESH:

@@ -1,5 +1,6 @@
 """Copies a chunk's results into Arrow buffers."""
 
+from tidegate.kernel.expressions.rules import ACTION_MASK
 from tidegate.kernel.language.jit import entry
 from tidegate.kernel.language.machine import move_bytes, stack_words
 from tidegate.kernel.language.pointers import Bytes, Struct, Words
@@ -42,6 +43,22 @@ def export_column(job: Export, scratch: Words, start: int, stop: int) -> int:
             for bit in range(count):
                 truths |= (words[group + bit] & 1) << bit
             job.values[(first + group) >> 6] = truths
+    return 0
+
+
+class ActionExport(Struct):
+    verdicts: Words
+    first_row: Words
+    names: Words  # each action as an Arrow string view
+    views: Words
+
+
+@entry
+def export_actions(job: ActionExport, scratch: Words, start: int, stop: int) -> int:
+    verdicts, names, views = job.verdicts, job.names, job.views + 2 * job.first_row[0]
+    for row in range(stop):
+        name = names + 2 * (verdicts[row] & ACTION_MASK)
+        views[2 * row], views[2 * row + 1] = name[0], name[1]
     return 0
 
 

@@ -23,7 +23,7 @@ _LOW_HALF = 0xFFFF_FFFF
 
 class Source(Struct):
     form: int
-    scale: int
+    scale: int  # of a decimal, or of a time in seconds
     offset: int  # of the array in its buffers
     validity: Bytes  # unset if nothing is null
     values: Words
@@ -53,7 +53,9 @@ def _read(field: Field, source: Source, form: int, index: int) -> Reading:
     if form == FLOATS:
         return from_float(field, Floats(values)[index])
     if form >= INSTANTS:
-        return from_time(field, values[index], form == INSTANTS)
+        return from_time(
+            field, values[index] // 1000 if source.scale == 9 else values[index], form == INSTANTS
+        )
     if form == BOOLEANS:
         return from_boolean(field, _bit(Bytes(values), index))
     item = values + 2 * index

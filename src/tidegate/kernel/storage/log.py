@@ -32,12 +32,6 @@ def record_at(heap: Heap, log: Log, width: int, index: int) -> Words:
 
 
 @inline
-def adjacent_from(log: Log, index: int) -> int:
-    """How many records, from this one on, lie side by side in memory."""
-    return min((index | (min(log.capacity, PAGE) - 1) & (PAGE - 1)) + 1, log.tail) - index
-
-
-@inline
 def _block_words(capacity: int, width: int) -> int:
     return capacity >> PAGE_BITS if capacity > PAGE else capacity * width
 

@@ -120,15 +120,19 @@ def prefetch_slot(heap: Heap, table: Table, key: Wide) -> None:
 
 
 @inline
-def prefetch_record(heap: Heap, table: Table, key: Wide) -> None:
-    """Best some time after `prefetch_slot`. For a key that is absent, it fetches something harmless."""
-    if table.directory:
-        hashed = _hash(table, key)
-        segment, place = _segment(heap, table, hashed), hashed & (_SLOTS - 1)
-        slot = segment[(place + _first_stop(segment + place, hashed)) & (_SLOTS - 1)]
-        record = record_of(heap, table, (slot & _LOW_HALF) - 1)
-        prefetch(record)
-        prefetch(record + (table.width - 1))
+def prefetch_record(heap: Heap, table: Table, key: Wide) -> Words:
+    """Best some time after `prefetch_slot`. Returns a record that is probably the key's, or null."""
+    if not table.directory:
+        return Words(0)
+    hashed = _hash(table, key)
+    segment, place = _segment(heap, table, hashed), hashed & (_SLOTS - 1)
+    slot = segment[(place + _first_stop(segment + place, hashed)) & (_SLOTS - 1)]
+    if not slot:
+        return Words(0)
+    record = record_of(heap, table, (slot & _LOW_HALF) - 1)
+    prefetch(record)
+    prefetch(record + (table.width - 1))
+    return record
 
 
 @branchy

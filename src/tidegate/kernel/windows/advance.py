@@ -1,9 +1,10 @@
 """Enters events into a store and reads their features."""
 
 from tidegate.kernel.language.jit import branchy, entry, inline
+from tidegate.kernel.language.machine import stack_words
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.heap import allocate, at, zero_words
-from tidegate.kernel.storage.log import Log, append, insert, is_full
+from tidegate.kernel.storage.log import PAGE, Log, append, insert, is_full
 from tidegate.kernel.storage.table import NOT_FOUND
 from tidegate.kernel.values.column import load, put
 from tidegate.kernel.values.text import hold
@@ -17,6 +18,7 @@ from tidegate.kernel.windows.layout import (
     READ_TIME_AT,
     TAG_AT,
     TIME_AT,
+    WAVE_ROWS,
     Cursor,
     KeyRecord,
     Span,
@@ -29,11 +31,9 @@ from tidegate.kernel.windows.spans import note_insertion, seek, seek_back, slide
 from tidegate.kernel.windows.steady import slide_steadily
 from tidegate.kernel.windows.waves import (
     STAMPS,
-    WAVE_ROWS,
     gather_wave,
-    key_record,
+    locate_keys,
     prefetch_edges,
-    prefetch_keys,
 )
 
 # The scratch words hold the visits, the stamps, an empty record, and state for each key that keeps none.
@@ -78,17 +78,14 @@ def _open_keys(store: Store, visits: Visit, count: int, scratch: Words) -> int:
     for index in range(count):
         visit = visits + index
         horizon, visit.time = store.rows.horizon[visit.row], store.rows.time[visit.row]
-        key = KeyRecord(scratch + _NO_KEY_AT)
-        if visit.written != NOT_FOUND:
-            key = key_record(store, visit.written)
-            new_keys += _prepare_to_enter(store, key, horizon)
-        if visit.read == NOT_FOUND:
+        key, visit.own = visit.read, NOT_FOUND
+        if visit.written:
+            new_keys += _prepare_to_enter(store, visit.written, horizon)
+        if not key:
             key = KeyRecord(scratch + _NO_KEY_AT)
             zero_words(Words(key), KEY_RECORD_WORDS)
-        elif visit.read != visit.written:
-            key = key_record(store, visit.read)
-            if store.reach == ALL_HISTORY:
-                trim(store, key, horizon)
+        elif store.reach == ALL_HISTORY:
+            trim(store, key, horizon)
         visit.log, visit.state = log_of(key), at(store.heap, key.state)
         if not key.state:
             visit.state = scratch + (_STATES_AT + index * store.state_words)
@@ -103,9 +100,9 @@ def _enter(store: Store, visits: Visit, count: int) -> None:
     heap, width = store.heap, store.entry_words
     for index in range(count):
         visit = visits + index
-        if visit.written == NOT_FOUND:
+        if not visit.written:
             continue
-        key, row = key_record(store, visit.written), visit.row
+        key, row = visit.written, visit.row
         log, time = log_of(key), visit.time
         place = seek_back(store, log, log.tail, time)
         is_last = place == log.tail
@@ -123,7 +120,7 @@ def _enter(store: Store, visits: Visit, count: int) -> None:
                 hold(store.texts, value, 1)
         if not is_last and key.state:
             note_insertion(store, at(heap, key.state), log, place)
-        if visit.read == visit.written:
+        if visit.read.address == key.address:
             visit.own = place
 
 
@@ -160,27 +157,35 @@ def _slide_to(store: Store, span: Span, visit: Visit) -> None:
 
 @branchy
 def _read(store: Store, first_span: int, stop_span: int, visits: Visit, count: int) -> None:
+    # The steady visits are listed from the front, the others from the back.
+    listed, steady = stack_words(WAVE_ROWS), 0
+    for index in range(count):
+        visit = visits + index
+        is_steady = visit.is_in_order and visit.log.capacity <= PAGE
+        listed[steady if is_steady else count - 1 - (index - steady)] = visit.address
+        steady += is_steady
     for span_index in range(first_span, stop_span):
         span = store.spans + span_index
-        for index in range(count):
-            if span.is_simple and (visits + index).is_in_order:
-                slide_steadily(store, span, visits + index)
-            else:
-                _slide_to(store, span, visits + index)
+        if span.is_simple:
+            slide_steadily(store, span, listed, steady)
+        for index in range(steady if span.is_simple else 0, count):
+            _slide_to(store, span, Visit(listed[index]))
         read_span(store, span, visits, count)
 
 
 @branchy
 def _advance_wave(store: Store, visits: Visit, count: int, scratch: Words) -> None:
-    prefetch_keys(store, visits, count)
+    locate_keys(store, visits, count)
     new_keys = _open_keys(store, visits, count, scratch)
-    prefetch_edges(store, visits, count)
-    _read(store, 0, store.earlier_count, visits, count)
+    if count > 1:
+        prefetch_edges(store, visits, count)
+    if store.earlier_count:
+        _read(store, 0, store.earlier_count, visits, count)
     _enter(store, visits, count)
     _read(store, store.earlier_count, store.span_count, visits, count)
     for index in range(count):
         visit = visits + index
-        if visit.read == NOT_FOUND and load(store.at if store.at else store.by, visit.row)[1] == MISSING:
+        if not visit.read and load(store.at if store.at else store.by, visit.row)[1] == MISSING:
             read_nothing(store, visit.row)
     # Sweeping faster than keys are made keeps the silent ones a minority.
     sequence = store.rows.sequence[visits.row]

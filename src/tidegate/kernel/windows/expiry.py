@@ -12,6 +12,7 @@ from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.extremes import beats
 from tidegate.kernel.windows.layout import (
     ALL_HISTORY,
+    DURATION,
     EXACT_TOTAL,
     FLOAT_TOTAL,
     PICK,
@@ -26,7 +27,7 @@ from tidegate.kernel.windows.layout import (
     value_at,
 )
 from tidegate.kernel.windows.readings import Survivor, survivor_value
-from tidegate.kernel.windows.spans import count_range
+from tidegate.kernel.windows.spans import count_range, seek
 from tidegate.kernel.windows.totals import (
     ExactTotal,
     FloatTotal,
@@ -83,11 +84,16 @@ def _let_go(store: Store, key: KeyRecord, head: int) -> None:
 @branchy
 def trim(store: Store, key: KeyRecord, horizon: int) -> None:
     log = log_of(key)
-    head, last = log.head, log.tail - store.keep_events
-    while (
-        head < last
-        and entry_at(store, log, head + store.keep_events)[TIME_AT] <= horizon - store.keep_duration
-    ):
+    head, last, cut = log.head, log.tail - store.keep_events, horizon - store.keep_duration
+    if key.state and store.reach == DURATION:
+        # The last span usually reaches furthest back, so its start is near the cut and already in the cache.
+        head = seek(
+            store,
+            log,
+            Cursor(at(store.heap, key.state) + (store.spans + (store.span_count - 1)).cursor).start,
+            cut,
+        )
+    while head < last and entry_at(store, log, head + store.keep_events)[TIME_AT] <= cut:
         head += 1
     if head > log.head:
         _let_go(store, key, head)

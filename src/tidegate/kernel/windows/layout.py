@@ -32,6 +32,7 @@ TIME_AT, TAG_AT = (
 
 # Up to this many entries are quicker to go through afresh than to keep state for.
 FEW_ENTRIES = 8
+WAVE_ROWS = 96
 
 
 class Slot(Struct):
@@ -70,9 +71,10 @@ class Span(Struct):
     events: int
     delay: int
     cursor: int  # offset in a key's state
-    is_simple: int  # a duration whose only fold, if any, is an exact total of single words
+    is_simple: int  # whether `slide_steadily` applies
+    sharing_stop: int  # how many simple spans, from this one on, end together; 0 for all but the first
     fold_count: int
-    folds: Fold  # with none, a record of zeros
+    folds: Fold  # with none, one that keeps an exact total of nothing
     reading_count: int
     readings: Reading
 
@@ -133,8 +135,8 @@ class Visit(Struct):
     """An event at the key that it reads."""
 
     row: int
-    written: int  # the number of the key that gets its entry, or NOT_FOUND
-    read: int  # the number of the key that it reads, or NOT_FOUND
+    written: KeyRecord  # the key that gets its entry, if any
+    read: KeyRecord  # the key that it reads, if that is known
     log: Log  # the read key's
     state: Words
     own: int  # the index of the event's entry in that log once it is there, else NOT_FOUND

@@ -8,6 +8,7 @@ from tidegate.kernel.values.column import NOTHING, load, number_word, store
 from tidegate.kernel.values.wide import MISSING, Wide, wide_to_float, widen
 from tidegate.kernel.windows.extremes import Pivot, beats, extreme
 from tidegate.kernel.windows.layout import (
+    ALL_HISTORY,
     COUNT,
     DISTINCT,
     EXACT_TOTAL,
@@ -103,9 +104,11 @@ def read_span(window: Store, span: Span, visits: Visit, count: int) -> None:
         reading = span.readings + reading_index
         fold, out, words, factor = reading.fold, reading.out, reading.out.data, reading.factor
         if reading.kind == COUNT:
+            # A log's indices start at 0, so over all history the dropped entries count too.
+            windowed = -int(window.reach != ALL_HISTORY)
             for index in range(count):
                 cursor = Cursor((visits + index).state + cursor_at)
-                words[(visits + index).row] = cursor.stop - cursor.start
+                words[(visits + index).row] = cursor.stop - (cursor.start & windowed)
         elif fold.kind != EXACT_TOTAL:
             for index in range(count):
                 visit = visits + index

@@ -40,10 +40,17 @@ def _fold_in(job: Smoothing, row: int) -> None:
     if by[1] == MISSING or math.isnan(number) or (job.where and job.where[row] != 1):
         return
     key = Smoothed(record_of(job.heap, job.keys, add(job.heap, job.keys, by)))
-    weight = job.weight
+    weight, kept = job.weight, 1 - job.weight
     if job.halflife:
-        weight = -math.expm1(math.log(0.5) * max(time - key.time, 0) / job.halflife)
-    key.mean = key.mean + weight * (number - key.mean) if key.is_set and weight < 1 else number
+        decay = math.log(0.5) * max(time - key.time, 0) / job.halflife
+        weight, kept = -math.expm1(decay), math.exp(decay)
+    # Each form starts from the side that weighs more. So a constant stays one, and nothing leaves a residue.
+    if not key.is_set:
+        key.mean = number
+    elif weight <= 0.5:
+        key.mean += weight * (number - key.mean)
+    else:
+        key.mean = number + kept * (key.mean - number)
     key.is_set, key.time = 1, time
 
 

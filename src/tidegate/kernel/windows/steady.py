@@ -1,4 +1,4 @@
-"""A short cut for the commonest case: an event in order, and a duration that feeds at most one exact total.
+"""A short cut for the commonest case: events in order, and a duration that feeds at most one exact total.
 
 An edge of a window moves by a few entries, and a loop over them mispredicts its exit about half the time.
 Here one vector step finds how far the edge goes and adds up what it passes, with no branch to guess.
@@ -6,77 +6,145 @@ Here one vector step finds how far the edge goes and adds up what it passes, wit
 
 from llvmlite import ir
 
-from tidegate.kernel.language.jit import KernelOnlyError, call_named, inline, primitive
-from tidegate.kernel.language.machine import I1, I64, LANES, in_every_lane, load_lanes
+from tidegate.kernel.language.jit import KernelOnlyError, branchy, call_named, inline, primitive
+from tidegate.kernel.language.machine import (
+    I1,
+    I64,
+    LANES,
+    count_ones,
+    in_every_lane,
+    load_lanes,
+    stack_words,
+)
 from tidegate.kernel.language.pointers import Words
-from tidegate.kernel.storage.log import adjacent_from
+from tidegate.kernel.storage.heap import at
 from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract, widen
-from tidegate.kernel.windows.layout import TIME_AT, Cursor, Span, Store, Visit, entry_at
+from tidegate.kernel.windows.layout import TIME_AT, WAVE_ROWS, Cursor, Span, Store, Visit
 from tidegate.kernel.windows.totals import ExactTotal
+
+_FLAGS = ir.VectorType(I1, LANES)
 
 
 def time_lanes(entry_words: int) -> int:
-    """A bit for each of a vector's words that starts an entry."""
-    return sum(1 << lane for lane in range(0, LANES, entry_words))
+    """A bit for each of a vector's words that starts an entry which lies wholly within it."""
+    return sum(1 << lane for lane in range(0, LANES - entry_words + 1, entry_words))
 
 
-def _emit_step(builder: ir.IRBuilder, *arguments: ir.Value) -> tuple[ir.Value, ...]:
-    times, values, lanes, time, mask = arguments
-    byte = ir.IntType(LANES)
-
-    def every(word: ir.Value) -> ir.Value:
-        return in_every_lane(builder, word)
-
-    def count(flags: ir.Value) -> ir.Value:
-        return call_named(builder, "llvm.ctpop.i64", I64, builder.zext(builder.bitcast(flags, byte), I64))
-
-    def total(words: ir.Value) -> ir.Value:
-        return call_named(builder, f"llvm.vector.reduce.add.v{LANES}i64", I64, words)
-
-    is_entry = builder.bitcast(builder.trunc(lanes, byte), ir.VectorType(I1, LANES))
-    is_passed = builder.and_(is_entry, builder.icmp_signed("<=", load_lanes(builder, times), every(time)))
-    words = builder.and_(load_lanes(builder, values), every(mask))
-    is_counted = builder.and_(is_passed, builder.icmp_signed("!=", words, every(I64(MISSING))))
-    words = builder.select(is_counted, words, every(I64(0)))
-    halves = builder.and_(words, every(I64(0xFFFF_FFFF))), builder.ashr(words, every(I64(32)))
-    return count(is_entry), count(is_passed), count(is_counted), *map(total, halves)
+def _as_bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), I64)
 
 
-@primitive(_emit_step)
-def _step(times: Words, values: Words, lanes: int, time: int, mask: int) -> tuple[int, int, int, int, int]:
-    """Counts the entries in some lanes, those of them up to a time, and those of them with a value.
+def _emit_up_to(builder: ir.IRBuilder, place: ir.Value, limit: ir.Value) -> ir.Value:
+    return _as_bits(
+        builder, builder.icmp_signed("<=", load_lanes(builder, place), in_every_lane(builder, limit))
+    )
 
-    Then come the sums of the values' low and high halves, which cannot overflow.
-    """
+
+def _emit_odd(builder: ir.IRBuilder, place: ir.Value) -> ir.Value:
+    return _as_bits(builder, builder.trunc(load_lanes(builder, place), _FLAGS))
+
+
+def _emit_sums(builder: ir.IRBuilder, place: ir.Value, lanes: ir.Value) -> tuple[ir.Value, ...]:
+    zeros, low_half, half = (in_every_lane(builder, I64(word)) for word in (0, 0xFFFF_FFFF, 32))
+    flags = builder.bitcast(builder.trunc(lanes, ir.IntType(LANES)), _FLAGS)
+    words = builder.select(flags, load_lanes(builder, place), zeros)
+    halves = builder.and_(words, low_half), builder.ashr(words, half)
+    return tuple(call_named(builder, f"llvm.vector.reduce.add.v{LANES}i64", I64, part) for part in halves)
+
+
+@primitive(_emit_up_to)
+def _lanes_up_to(place: Words, limit: int) -> int:
+    """A bit for each of eight words that is at most the limit."""
+    raise KernelOnlyError
+
+
+@primitive(_emit_odd)
+def _odd_lanes(place: Words) -> int:
+    raise KernelOnlyError
+
+
+@primitive(_emit_sums)
+def _half_sums(place: Words, lanes: int) -> tuple[int, int]:
+    """The sums of the low and of the high halves of some of eight words, which cannot overflow."""
     raise KernelOnlyError
 
 
 @inline
-def _pass_entries(store: Store, span: Span, visit: Visit, index: int, time: int) -> tuple[int, int, Wide]:
-    """Moves an edge up to a time. Returns where it stops, and the count and sum of the values it passed."""
-    log, fold, count, total = visit.log, span.folds, 0, (0, 0)
-    while True:
-        # The load may reach past the log, but not past the heap, and those lanes are left out.
-        first, words = entry_at(store, log, index), min(adjacent_from(log, index) * store.entry_words, LANES)
-        lanes = store.time_lanes & ((1 << words) - 1)
-        seen, passed, counted, low, high = _step(first + TIME_AT, first + fold.offset, lanes, time, fold.mask)
-        index, count = index + passed, count + counted
-        total = wide_add(total, wide_add((low, 0), (high << 32, high >> 32)))
-        if max(seen - passed, index + 1 - log.tail) > 0:
-            return index, count, total
+def _total(place: Words, lanes: int, mask: int) -> tuple[int, Wide]:
+    """How many of these lanes have a value, and their sum."""
+    if mask != -1:
+        return count_ones(lanes), (count_ones(lanes & _odd_lanes(place)), 0)
+    lanes &= _lanes_up_to(place, MISSING - 1)
+    low, high = _half_sums(place, lanes)
+    return count_ones(lanes), wide_add((low, 0), (high << 32, high >> 32))
 
 
 @inline
-def slide_steadily(store: Store, span: Span, visit: Visit) -> None:
-    cursor, time, fold = Cursor(visit.state + span.cursor), visit.time - span.delay, span.folds
-    if not span.delay and cursor.stop == visit.own:
-        word = entry_at(store, visit.log, visit.own)[fold.offset] & fold.mask
-        entered = int(word != MISSING)
-        cursor.stop, gain = visit.own + 1, widen(word * entered)
-    else:
-        cursor.stop, entered, gain = _pass_entries(store, span, visit, cursor.stop, time)
-    cursor.start, left, loss = _pass_entries(store, span, visit, cursor.start, time - span.duration)
-    if span.fold_count:
-        total = ExactTotal(visit.state + fold.cell)
-        total.count += entered - left
-        total.low, total.high = wide_add((total.low, total.high), wide_subtract(gain, loss))
+def _place(store: Store, visit: Visit, index: int) -> Words:
+    return at(store.heap, visit.log.block + (index & (visit.log.capacity - 1)) * store.entry_words)
+
+
+@inline
+def _step(store: Store, span: Span, visit: Visit, index: int, time: int) -> tuple[bool, int, int, Wide]:
+    """Takes an edge toward a time. Returns whether it got there, its index, and what it passed."""
+    capacity, tail, width = visit.log.capacity, visit.log.tail, store.entry_words
+    place = index & (capacity - 1)
+    first = _place(store, visit, index)
+    # The load may reach past the log, but not past the heap, and those lanes are left out.
+    lanes = store.time_lanes & ((1 << min(min(capacity - place, tail - index) * width, LANES)) - 1)
+    passed = lanes & _lanes_up_to(first + TIME_AT, time)
+    index += count_ones(passed)
+    values, total = _total(first, passed << span.folds.offset, span.folds.mask)
+    return (passed ^ lanes) | (index == tail) != 0, index, values, total
+
+
+@inline
+def _add(total: ExactTotal, values: int, change: Wide) -> None:
+    total.count += values
+    total.low, total.high = wide_add((total.low, total.high), change)
+
+
+@branchy
+def _step_stops(store: Store, span: Span, visits: Words, count: int, unfinished: Words) -> int:
+    """Lists the visits that need another step, so that not even that is a branch. Returns how many do."""
+    left = 0
+    for visit_index in range(count):
+        visit = Visit(visits[visit_index])
+        stop = Cursor(visit.state + span.cursor).stop
+        if not span.delay and stop == visit.own:
+            word = _place(store, visit, stop)[span.folds.offset]
+            values = int(word != MISSING)
+            is_there, stop, gain = True, stop + 1, widen(word & span.folds.mask & -values)
+        else:
+            is_there, stop, values, gain = _step(store, span, visit, stop, visit.time - span.delay)
+        for index in range(span.sharing_stop):
+            Cursor(visit.state + (span + index).cursor).stop = stop
+            _add(ExactTotal(visit.state + (span + index).folds.cell), values, gain)
+        unfinished[left] = visit.address
+        left += not is_there
+    return left
+
+
+@branchy
+def _step_starts(store: Store, span: Span, visits: Words, count: int, unfinished: Words) -> int:
+    cursor_at, cell_at, reach, left = span.cursor, span.folds.cell, span.delay + span.duration, 0
+    for visit_index in range(count):
+        visit = Visit(visits[visit_index])
+        cursor = Cursor(visit.state + cursor_at)
+        is_there, cursor.start, values, loss = _step(store, span, visit, cursor.start, visit.time - reach)
+        _add(ExactTotal(visit.state + cell_at), -values, wide_subtract((0, 0), loss))
+        unfinished[left] = visit.address
+        left += not is_there
+    return left
+
+
+@inline
+def slide_steadily(store: Store, span: Span, visits: Words, count: int) -> None:
+    """`visits` holds the addresses of visits that are in order, at keys whose entries are in one ring."""
+    unfinished = stack_words(WAVE_ROWS)
+    left = _step_stops(store, span, visits, count, unfinished) if span.sharing_stop else 0
+    while left:
+        left = _step_stops(store, span, unfinished, left, unfinished)
+    left = _step_starts(store, span, visits, count, unfinished)
+    while left:
+        left = _step_starts(store, span, unfinished, left, unfinished)

@@ -13,17 +13,17 @@ from tidegate.kernel.values.column import load
 from tidegate.kernel.values.status import FRESH, REPEAT
 from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.labels import await_outcome, deliver_next, next_due, note_placement
-from tidegate.kernel.windows.layout import Cursor, KeyRecord, Store, Visit, entry_at, log_of
+from tidegate.kernel.windows.layout import WAVE_ROWS, Cursor, KeyRecord, Store, Visit, entry_at, log_of
 
-WAVE_ROWS = 32
-STAMPS = 2048
+STAMPS = 8192
 _LOOK_AHEAD_ROWS = 16
+_CACHED_KEYS = 20_000  # an index this small stays in the cache unasked
 _LINE_WORDS = 8
 
 
 @inline
-def key_record(store: Store, number: int) -> KeyRecord:
-    return KeyRecord(record_of(store.heap, store.keys, number))
+def _key_record(store: Store, number: int) -> KeyRecord:
+    return KeyRecord(0 if number == NOT_FOUND else record_of(store.heap, store.keys, number).address)
 
 
 @inline
@@ -45,9 +45,10 @@ def _note_outcome(store: Store, row: int) -> None:
 def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: int) -> tuple[int, int]:
     """Finds or makes the keys of the next wave. Returns its size, and the row after it."""
     heap, rows, count = store.heap, store.rows, 0
+    is_large = store.keys.tail > _CACHED_KEYS
     has_outcomes = bool(store.ledger) and bool(rows.outcome)
     for row in range(start, stop):
-        if row + _LOOK_AHEAD_ROWS < stop:
+        if is_large and row + _LOOK_AHEAD_ROWS < stop:
             prefetch_slot(heap, store.keys, load(store.by, row + _LOOK_AHEAD_ROWS))
             prefetch_record(heap, store.keys, load(store.by, row + _LOOK_AHEAD_ROWS // 2))
         if rows.status[row] == FRESH:
@@ -68,7 +69,8 @@ def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: in
                 return count, row
             stamps[written & (STAMPS - 1)] = stamps[read & (STAMPS - 1)] = row
             visit = visits + count
-            visit.row, visit.written, visit.read, visit.own = row, written, read, NOT_FOUND
+            # Numbers for now, since records move while the table is small.
+            visit.row, visit.written, visit.read = row, KeyRecord(written), KeyRecord(read)
             count += 1
             if store.ledger:
                 note_placement(store, written, rows.time[row])
@@ -77,17 +79,26 @@ def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: in
     return count, stop
 
 
+@inline
+def prefetch_key(store: Store, key: KeyRecord) -> None:
+    state, last = at(store.heap, key.state), entry_at(store, log_of(key), log_of(key).tail - 1)
+    for word in range(0, store.state_words - 1, _LINE_WORDS):
+        prefetch(state + word)
+    prefetch(state + (store.state_words - 1))
+    prefetch(last)
+    prefetch(last + (2 * store.entry_words - 1))
+
+
 @branchy
-def prefetch_keys(store: Store, visits: Visit, count: int) -> None:
+def locate_keys(store: Store, visits: Visit, count: int) -> None:
+    """Turns the visits' key numbers into records, and sends for what those point to."""
     for index in range(count):
-        if (visits + index).read != NOT_FOUND:
-            key = key_record(store, (visits + index).read)
-            state, log = at(store.heap, key.state), log_of(key)
-            for word in range(0, store.state_words + _LINE_WORDS - 1, _LINE_WORDS):
-                prefetch(state + min(word, store.state_words - 1))
-            if log.head < log.tail:
-                prefetch(entry_at(store, log, log.tail - 1))
-                prefetch(entry_at(store, log, log.tail - 1) + (2 * store.entry_words - 1))
+        visit = visits + index
+        is_same = visit.read.address == visit.written.address
+        visit.read = key = _key_record(store, visit.read.address)
+        visit.written = key if is_same else _key_record(store, visit.written.address)
+        if key:
+            prefetch_key(store, key)
 
 
 @branchy
@@ -98,7 +109,7 @@ def prefetch_edges(store: Store, visits: Visit, count: int) -> None:
             log, cursor = (visits + index).log, Cursor((visits + index).state + span.cursor)
             first = entry_at(store, log, cursor.start)
             prefetch(first)
-            prefetch(first + LANES)
-            if span.delay:
+            prefetch(first + (LANES - 1))
+            if span.delay and (span.sharing_stop or not span.is_simple):
                 prefetch(entry_at(store, log, cursor.stop))
-                prefetch(entry_at(store, log, cursor.stop) + LANES)
+                prefetch(entry_at(store, log, cursor.stop) + (LANES - 1))
