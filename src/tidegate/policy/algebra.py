@@ -9,6 +9,7 @@ from functools import reduce
 from tidegate.errors import PolicyError
 from tidegate.kernel.expressions.operations import Op
 from tidegate.kernel.values.calendar import SECOND
+from tidegate.kernel.values.text import TEXT_BYTES_MAX
 from tidegate.kernel.values.wide import EXACT_LIMIT
 from tidegate.policy.graph import Graph, Node
 from tidegate.policy.types import BOOLEAN, DATE, NONE, NUMBER, TEXT, TIME, WORD_MAX, ValueType, exact, integer
@@ -50,17 +51,17 @@ class Algebra(Graph):
         if value is None or value == "":
             return self.constant(NONE if value is None else TEXT, None)
         if isinstance(value, str):
-            return self.constant(TEXT, value)
+            return self.constant(TEXT, _checked_text(value))
         if isinstance(value, bool):
             return self.constant(BOOLEAN, int(value))
         if isinstance(value, int) and abs(value) < EXACT_LIMIT:
             return self.constant(integer(abs(value)), value)
-        if isinstance(value, Decimal) and abs(value.adjusted()) <= SCALE_MAX:
+        if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) <= SCALE_MAX:
             for scale in range(SCALE_MAX + 1):
                 units = Fraction(value) * 10**scale
                 if units.denominator == 1:
                     return self.constant(ValueType("decimal", scale, abs(int(units))), int(units))
-        if abs(value) > 1e308:
+        if not -1e308 <= value <= 1e308:
             raise PolicyError("This number is too large.")
         return self.constant(NUMBER, float(value) + 0.0)
 
@@ -182,6 +183,15 @@ class Algebra(Graph):
         return self.node(
             _pick(_ARITHMETIC["*"], node.type, multiplier.type, result), result, node, multiplier
         )
+
+
+def _checked_text(text: str) -> str:
+    try:
+        if len(text.encode()) > TEXT_BYTES_MAX:
+            raise PolicyError(f"A text is at most {TEXT_BYTES_MAX:,} bytes.")
+    except UnicodeEncodeError:
+        raise PolicyError("The text holds half of a Unicode character.") from None
+    return text
 
 
 def _either(a: ValueType, b: ValueType) -> ValueType:

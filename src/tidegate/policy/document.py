@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -18,6 +18,14 @@ Keys = tuple[str | int, ...]  # the way from the top of the file to a value
 
 FILE_BYTES_MAX = 16 * 2**20
 _PROBLEMS_SHOWN_MAX = 30
+_TYPE_WORDS = {
+    "str": "text in quotes",
+    "int": "an integer",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
 _MAY_CLOSE = re.compile(r"""[\]}]|\"\"\"|'''""")
 _TOML_PLACE = re.compile(r"(.*) \(at line (\d+), column (\d+)\)", re.DOTALL)
 
@@ -28,6 +36,10 @@ class ExpressionError(TidegateError):
         self.source, self.offset = source, offset
 
 
+class _ReportedError(PolicyError):
+    """Its problems have their places already."""
+
+
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -36,10 +48,11 @@ class Document:
             if path.stat().st_size > FILE_BYTES_MAX:
                 raise PolicyError(f"{path}: a policy file is at most 16 MB. Put long lists in files.")
             self._text = path.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise PolicyError(f"{path}: the policy cannot be read: {error.strerror}.") from None
-        except UnicodeError:
+        except UnicodeDecodeError:
             raise PolicyError(f"{path}: a policy must be saved as UTF-8.") from None
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            raise PolicyError(f"{path}: the policy cannot be read: {cause}.") from None
 
     def parse(self) -> PolicyFile:
         try:
@@ -64,12 +77,17 @@ class Document:
         self._problems.append(
             (position, f"{self.path}:{line}:{column}: {name + ': ' if name else ''}{message}")
         )
+        # Finding a place and a suggestion takes time in proportion to the file.
+        if len(self._problems) > _PROBLEMS_SHOWN_MAX:
+            self.raise_problems()
 
     @contextmanager
     def checking(self, *keys: str | int) -> Iterator[None]:
         """Turns an error into a problem at these keys, and carries on after the block."""
         try:
             yield
+        except _ReportedError:
+            raise
         except ExpressionError as error:
             self.report(keys, str(error), error.source, error.offset)
         except TidegateError as error:
@@ -78,9 +96,9 @@ class Document:
     def raise_problems(self) -> None:
         lines = [line for _, line in sorted(set(self._problems))]
         if len(lines) > _PROBLEMS_SHOWN_MAX:
-            lines[_PROBLEMS_SHOWN_MAX:] = [f"There are {len(lines) - _PROBLEMS_SHOWN_MAX} more problems."]
+            lines[_PROBLEMS_SHOWN_MAX:] = ["There are more problems."]
         if lines:
-            raise PolicyError("\n".join(lines))
+            raise _ReportedError("\n".join(lines))
 
     def _check(self, value: Any, hint: Any, keys: Keys) -> None:
         """Walks down to each fault, since msgspec stops at the first and does not name a table's key."""
@@ -90,6 +108,7 @@ class Document:
         except msgspec.ValidationError as error:
             cause = str(error).partition(" - at ")[0]
         before = len(self._problems)
+        hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
         for option in (hint, *get_args(hint)):
             if isinstance(value, dict) and isinstance(option, type) and issubclass(option, Section):
                 self._check_section(value, option, keys)
@@ -100,11 +119,7 @@ class Document:
             for index, item in enumerate(value):
                 self._check(item, get_args(hint)[0], (*keys, index))
         if len(self._problems) == before:
-            choices = re.findall(r"'\w+'", str(hint))
-            wording = (
-                cause.replace(" | null", "").replace("object", "table").replace("`str`", "text in quotes")
-            )
-            self.report(keys, f"{value!r} is not one of {', '.join(choices)}." if choices else f"{wording}.")
+            self.report(keys, _mismatch(value, hint, cause))
 
     def _check_section(self, table: dict[str, Any], section: type[Section], keys: Keys) -> None:
         known = {field.encode_name: field for field in msgspec.structs.fields(section)}
@@ -150,6 +165,22 @@ class Document:
                     continue
                 yield start, self._text[start:stop], content
                 start = stop
+
+
+def _mismatch(value: Any, hint: Any, cause: str) -> str:
+    """msgspec's complaint about a value, in the words of a TOML file."""
+    for option in (hint, *get_args(hint)):
+        if get_origin(option) is Literal:
+            return f"{value!r} is not one of {', '.join(map(repr, get_args(option)))}."
+    if cause.endswith("length >= 1"):
+        return "This may not be empty."
+    if most := re.search(r"length <= (\d+)", cause):
+        return f"This may have at most {int(most[1]):,} entries."
+
+    def in_words(found: re.Match[str]) -> str:
+        return " or ".join(_TYPE_WORDS.get(name, f"a {name}") for name in found[1].split(" | "))
+
+    return re.sub("`(.*?)`", in_words, cause.replace(" | null", "")) + "."
 
 
 def _walk(table: dict[str, Any], keys: Keys) -> Iterator[tuple[Keys, Any]]:

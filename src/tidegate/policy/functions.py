@@ -1,4 +1,4 @@
-"""The functions of the expression language that need no history. Their Python signatures are the real ones."""
+"""The language's functions that need no history. Their Python signatures are the real ones."""
 
 import math
 from collections.abc import Callable
@@ -43,6 +43,14 @@ def _best(graph: Algebra, symbol: str, values: tuple[Node, ...]) -> Node:
         return graph.unless_missing(wins, graph.select(wins, a, b))
 
     return reduce(better, values)
+
+
+def _min(graph: Algebra, *values: Node) -> Node:
+    return _best(graph, "<", values)
+
+
+def _max(graph: Algebra, *values: Node) -> Node:
+    return _best(graph, ">", values)
 
 
 def _round(graph: Algebra, x: Node, places: Node | None = None) -> Node:
@@ -136,8 +144,8 @@ def _startswith(graph: Algebra, text: Node, prefix: Node) -> Node:
 
 FUNCTIONS: dict[str, Callable[..., Node]] = {
     "abs": _abs,
-    "min": lambda graph, *values: _best(graph, "<", values),
-    "max": lambda graph, *values: _best(graph, ">", values),
+    "min": _min,
+    "max": _max,
     "log": lambda graph, x: graph.node(Op.LOG, NUMBER, graph.to_number(x, "log")),
     "sqrt": lambda graph, x: graph.node(Op.SQRT, NUMBER, graph.to_number(x, "sqrt")),
     "round": _round,

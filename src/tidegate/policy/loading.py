@@ -55,6 +55,7 @@ class _Loader:
         }
         self.scope = Scope(self.graph, self.fields[self.event.time])
         self.places: dict[str, Keys] = {}
+        self.rule_places: dict[str, int] = {}
         self.files = [document.path]
         self.expressions: dict[str, Expression] = {}
         self.models: dict[str, PolicyModel] = {}
@@ -113,6 +114,8 @@ class _Loader:
             self.scope.meanings[identifier(name)] = self.fields.get(name, secret)
 
     def _file(self, name: str) -> Path:
+        if "\0" in name:
+            raise PolicyError(f"{name!r} is not the name of a file.")
         self.files.append(self.document.path.parent / name)
         return self.files[-1]
 
@@ -193,7 +196,7 @@ class _Loader:
         if rule.action not in actions:
             hint = suggestion(rule.action, actions) or f" The actions are {', '.join(actions)}."
             document.report(("rules", index, "action"), f"The action {rule.action!r} is unknown.{hint}")
-        if any(rule.name == earlier.name for earlier in self.content.rules[:index]):
+        if self.rule_places.setdefault(rule.name, index) != index:
             document.report(("rules", index, "name"), f"Another rule is already named {rule.name!r}.")
         condition = None
         with document.checking("rules", index, "when"):
@@ -204,11 +207,21 @@ class _Loader:
             if rule.kinds and self.event.kind is None:
                 raise PolicyError("`kinds` needs `kind` in [event], the column that holds an event's kind.")
             if rule.kinds and self.event.kind and condition:
-                applies = self.scope.is_among(
-                    self.fields[self.event.kind], list(map(graph.literal, rule.kinds))
-                )
+                applies = self._is_of_kind(self.fields[self.event.kind], rule.kinds)
                 condition = graph.select(applies, condition, graph.literal(False))
         return condition
+
+    def _is_of_kind(self, kind: Node, listed: list[str | int]) -> Node:
+        """Whatever its case, or a caller's "Deposit" would slip past the rules for "deposit"."""
+        graph = self.graph
+        if kind.type == TEXT:
+            # Letter by letter, as the kernel does it.
+            lowered = ("".join(map(str.lower, str(each))) for each in listed)
+            return self.scope.is_among(graph.node(Op.LOWER, TEXT, kind), list(map(graph.literal, lowered)))
+        try:
+            return self.scope.is_among(kind, [graph.literal(int(each)) for each in listed])
+        except ValueError:
+            raise PolicyError(f"{self.event.kind} is an integer, so `kinds` must list integers.") from None
 
     def _plan(self, conditions: list[Node]) -> Plan:
         graph, event = self.graph, self.event

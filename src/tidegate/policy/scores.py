@@ -41,7 +41,8 @@ def input_order(model: Model, listed: list[str] | None) -> tuple[str, ...]:
     for position, name in enumerate(spelling.replace(" ", "_") for spelling in listed):
         if name in trained and trained[position] != name:
             raise PolicyError(
-                f"The model was trained on {', '.join(own or ())}. List the same names, or others in that order."
+                f"The model was trained on {', '.join(own or ())}. "
+                "List the same names, or others in that order."
             )
     return tuple(listed)
 

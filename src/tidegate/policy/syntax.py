@@ -46,6 +46,9 @@ class Expression:
             raise ExpressionError("The expression holds a character that it may not.", source, 0) from None
         except (RecursionError, MemoryError):
             raise too_deep from None
+        # As in "1) + (2", which the added brackets would mend. Only a tuple takes them in.
+        if tree.lineno == 1 and not isinstance(tree, ast.Tuple):
+            raise ExpressionError("This is not a valid expression: unmatched ')'.", source, source.find(")"))
         layer: list[ast.AST] = [tree]
         for _ in range(DEPTH_MAX + 1):
             layer = [child for node in layer for child in ast.iter_child_nodes(node)]

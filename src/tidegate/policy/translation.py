@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -88,12 +89,12 @@ class Scope:
 
     def is_among(self, value: Node, options: Sequence[Node]) -> Node:
         tests = [self.graph.compare("==", value, option) for option in options]
-        is_plain = all(option.op == "constant" and option.type.kind == value.type.kind for option in options)
-        if len(options) > _COMPARED_ONE_BY_ONE_MAX and is_plain and value.type.kind in ("text", "integer"):
-            if all(option.type.bound <= WORD_MAX for option in options):
-                return self.is_listed(
-                    value, inline_list(self.graph.owner, (option.detail for option in options))
-                )
+        can_be_listed = value.type.kind in ("text", "integer") and all(
+            option.op == "constant" and option.type.kind == value.type.kind and option.type.bound <= WORD_MAX
+            for option in options
+        )
+        if can_be_listed and len(options) > _COMPARED_ONE_BY_ONE_MAX:
+            return self.is_listed(value, inline_list(self.graph.owner, (option.detail for option in options)))
         return self.graph.joined(Op.OR, tests) if tests else self.graph.literal(False)
 
 
@@ -102,14 +103,21 @@ class Translation:
         self._scope, self._graph, self._expression = scope, scope.graph, expression
         self._label: bool | None = None  # what `label` stands for just here, if it may appear
         self._has_read_label = False
-        self._windows: dict[ast.expr, Node] = {}  # an outer window over `label` asks for its inner ones twice
+        # A chained comparison, or a window over `label`, asks for its parts twice.
+        self._windows: dict[ast.expr, Node] = {}
+        self._translated: dict[tuple[ast.expr, bool | None], Node] = {}
 
     def node(self) -> Node:
-        return self._value(self._expression.tree)
+        try:
+            return self._value(self._expression.tree)
+        except RecursionError:
+            raise PolicyError("This nests too deeply. Give a part of it a name of its own.") from None
 
     def _value(self, syntax: ast.expr) -> Node:
         try:
-            return self._translate(syntax)
+            if (key := (syntax, self._label)) not in self._translated:
+                self._translated[key] = self._translate(syntax)
+            return self._translated[key]
         except PolicyError as error:
             raise self._expression.error(syntax, str(error)) from None
 
@@ -118,7 +126,9 @@ class Translation:
         if name := quoted_name(syntax):
             return self._scope.value(name)
         match syntax:
-            case ast.Constant(float()):
+            case ast.Constant(float(number)):
+                if number in (0, math.inf):  # its exponent may be more than Decimal takes
+                    return graph.literal(Decimal(number))
                 return graph.literal(Decimal(self._expression.text_of(syntax)))
             case ast.Constant(constant) if constant is None or isinstance(constant, int | str):
                 return graph.literal(constant)
@@ -243,8 +253,10 @@ class Translation:
         by, at = self._key(given.pop("by", None)), self._key(given.pop("at", None))
 
         def window_if(label: bool) -> tuple[Window, dict[str, Node]]:
-            self._label = label if name in LABEL_FUNCTIONS else None
-            arguments = {key: self._value(part) for key, part in given.items()}
+            arguments = {}
+            for key, part in given.items():
+                self._label = label if name in LABEL_FUNCTIONS and key in ("x", "where") else None
+                arguments[key] = self._value(part)
             return window_of(self._graph, name, arguments, by, at), arguments
 
         window, arguments = window_if(False)
