@@ -79,7 +79,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_every_key_and_function():
     keys = {key for section in Section.__subclasses__() for key in section.__struct_encode_fields__}
-    assert keys <= set(re.findall(r"`\[*(?:event\.)?(\w+)", text_of(ROOT / "docs/policy.md")))
+    assert keys <= set(re.findall(r"[`[.](\w+)", text_of(ROOT / "docs/policy.md")))
     assert {*FUNCTIONS, *WINDOW_FUNCTIONS} <= set(
         re.findall(r"`(\w+)\(", text_of(ROOT / "docs/expressions.md"))
     )

@@ -67,7 +67,7 @@ def sample(random, history, count):
     return sorted(
         index
         for pool in (indices, behind or indices, late or indices)
-        for index in random.sample(pool, count)
+        for index in random.sample(pool, min(count, len(pool)))
     )
 
 
