@@ -76,7 +76,8 @@ def streamed(policy: Path, copies: int) -> list[str]:
             pl.col("TRANSACTION_ID") + frame.height * copy,
         )
         frame.with_columns(later).write_parquet(files[-1])
-    run = "import atexit; from tidegate.cli.app import main; atexit.register(lambda: print(open('/proc/self/status').read())); main()"
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    run = f"{report}; from tidegate.cli.app import main; main()"
     command = [
         sys.executable,
         "-c",

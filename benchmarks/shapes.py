@@ -1,4 +1,4 @@
-"""Policies and events that nothing was tuned to, through each interface: `python -m benchmarks.shapes [WORD]`."""
+"""Shapes that nothing was tuned to, through each interface: `python -m benchmarks.shapes [WORD...]`."""
 
 import sys
 import tempfile

@@ -135,7 +135,8 @@ class History:
             return [each for each in ordered if times[each] <= end and (times[each] > start or each == index)]
         size = window.events or {"last": 1, "since_last": 1, "lag": window.parameter}.get(window.function)
         if not size:
-            return [each for each in ordered if times[each] <= (end if each == index else max(end, horizon))]
+            is_folded_past = any(end < times[each] <= horizon for each in ordered if each != index)
+            return [each for each in ordered if times[each] <= end and (each == index or not is_folded_past)]
         expired = set([each for each in ordered if times[each] <= horizon][:-size]) - {index}
         return [each for each in ordered if times[each] <= end and each not in expired][-size:]
 

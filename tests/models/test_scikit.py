@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn import ensemble, linear_model, tree
 from sklearn.neighbors import KNeighborsClassifier
@@ -137,3 +138,11 @@ def test_named_classes_are_noted(data):
 def test_other_models_are_refused_by_name(data, estimator, message):
     with pytest.raises(ModelError, match=message):
         Model.load(estimator.fit(data.dense, data.binary))
+
+
+def test_histogram_boosting_with_null_as_a_category():
+    shops = ["x", "y", None] * 100
+    fitted = ensemble.HistGradientBoostingRegressor(max_iter=9, categorical_features=["shop"])
+    fitted.fit(pl.DataFrame({"shop": shops}), [{"x": 1, "y": 2, None: 9}[shop] for shop in shops])
+    batch = pl.DataFrame({"shop": ["x", "y", None, "None", "new"]})
+    np.testing.assert_allclose(Model.load(fitted).predict(batch), fitted.predict(batch), rtol=1e-6)

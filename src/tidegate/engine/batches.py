@@ -10,7 +10,7 @@ import numpy as np
 from tidegate.engine.columns import ColumnSource
 from tidegate.engine.memory import WordArray
 from tidegate.engine.refusals import raise_first
-from tidegate.engine.results import Results, exported_nodes, exported_width
+from tidegate.engine.results import ResultFormat, Results
 from tidegate.engine.state import State
 from tidegate.engine.turns import Turns
 from tidegate.engine.workspace import Task, Workspace
@@ -27,6 +27,8 @@ from tidegate.kernel.values.status import FRESH, MEMORY_FULL, REPEAT, UNREADABLE
 _CHUNK_ROWS_MAX = min(8_192, RECENT_EVENTS)
 _CHUNK_ROWS_MIN = 512
 _WORKSPACE_WORDS = 2**21
+_HUGE_PAGES_FROM_ROWS = 100_000
+_VALIDITY_AT, _VALUES_AT = map(list(Export.field_types).index, ("validity", "values"))
 
 
 def thread_count(threads: int | None) -> int:
@@ -51,7 +53,8 @@ class _Stage:
 class _Worker:
     """A workspace, with the tasks that bring columns in and take results out."""
 
-    def __init__(self, state: State, rows: int) -> None:
+    def __init__(self, format: ResultFormat, rows: int) -> None:
+        state = format.state
         self.space = space = Workspace(state, rows)
         tables = space.tables
         self.first_row = tables.words([0])
@@ -65,19 +68,21 @@ class _Worker:
             )
             for index, spec in enumerate(state.specs)
         ]
-        self.exports = {
-            node: tables.record(
-                Export, column=space.column(node), first_row=self.first_row, width=exported_width(node)
-            )
-            for node in exported_nodes(state)
-        }
+        self._exports = tables.array(Export.words * len(format.widths)).reshape(-1, Export.words)
+        exports = []
+        for words, (node, width) in zip(self._exports, format.widths.items(), strict=True):
+            export = Export.to(words)
+            export.column, export.first_row, export.width = space.column(node), self.first_row, width
+            exports.append(Task(export_column, export))
         self.validate = _Stage(space, [*(Task(take_column, job) for job in self.intakes), *space.validation])
         self.guard, self.admit = _Stage(space, [space.guard]), _Stage(space, space.admission)
         runs = groupby(space.decision, lambda task: id(task) if task.changes_state else None)
         self.decision = [_Stage(space, list(tasks)) for _, tasks in runs]
-        exports = [Task(export_column, job) for job in self.exports.values()]
         self.actions = tables.record(
-            ActionExport, verdicts=Words.to(space.verdicts[0]), first_row=self.first_row
+            ActionExport,
+            verdicts=Words.to(space.verdicts[0]),
+            first_row=self.first_row,
+            names=Words.to(format.actions.views),
         )
         exports.append(Task(export_actions, self.actions))
         self.commit, self.export = _Stage(space, space.commit), _Stage(space, exports)
@@ -86,9 +91,8 @@ class _Worker:
     def bind(self, sources: list[ColumnSource], results: Results) -> None:
         for job, source in zip(self.intakes, sources, strict=True):
             job.source = source.source
-        for node, export in self.exports.items():
-            export.validity, export.values = map(Words.to, results.buffers[node])
-        self.actions.names = Words(results.action_names.buffers()[1].address)
+        bitmaps = np.array([buffer.address for buffer in results.buffers.values()], np.int64)
+        self._exports[:, _VALIDITY_AT], self._exports[:, _VALUES_AT] = bitmaps, bitmaps + results.bitmap_bytes
         self.actions.views = Words.to(results.action_views)
 
     def pressure(self) -> int:
@@ -166,7 +170,7 @@ class _Run:
 
 class BatchRunner:
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state, self._format = state, ResultFormat(state)
         self._workers: list[_Worker] = []
         words = sum(node.type.width for node in state.policy.plan.nodes)
         self._chunk_rows = min(max(_WORKSPACE_WORDS // words // 64 * 64, _CHUNK_ROWS_MIN), _CHUNK_ROWS_MAX)
@@ -174,7 +178,7 @@ class BatchRunner:
     def run(self, batch: Batch, threads: int, *, all_or_none: bool) -> Results:
         """A bad row fails alone, with its refusal as its status. With `all_or_none` it raises instead."""
         state, count = self._state, batch.frame.height
-        results = Results(state, batch.frame)
+        results = Results(self._format, batch.frame)
         results.status[[problem.index for problem in batch.problems]] = UNREADABLE
         if not count:
             return results
@@ -185,6 +189,8 @@ class BatchRunner:
         state.texts.clock += count
         state.texts.grace += count
         run = _Run(workers, results)
+        if count >= _HUGE_PAGES_FROM_ROWS:
+            state.use_huge_pages(True)
         try:
             if all_or_none or workers[0].pressure() != FRESH:
                 run.screen()
@@ -193,6 +199,8 @@ class BatchRunner:
             run.decide()
         finally:
             state.texts.grace -= count
+            if count >= _HUGE_PAGES_FROM_ROWS:
+                state.use_huge_pages(False)
             if state.ids.tail > state.clock.events:
                 withdraw_ids(state.events.heap, state.ids, state.clock.events)
         return results
@@ -203,5 +211,5 @@ class BatchRunner:
             self._workers.clear()
         rows = self._workers[0].space.capacity if self._workers else rows
         wanted = min(threads, -(-count // rows))
-        self._workers += [_Worker(self._state, rows) for _ in range(wanted - len(self._workers))]
+        self._workers += [_Worker(self._format, rows) for _ in range(wanted - len(self._workers))]
         return self._workers[:wanted]

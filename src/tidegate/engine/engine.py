@@ -75,7 +75,7 @@ class Engine:
             if type(answer) is not bytes:
                 _refuse(state, answer, self._specs, tidied)
             texts = {
-                name: spell(state.texts, np.frombuffer(answer, np.int64, 2, offset))[1][:-1].decode() or None
+                name: spell(state.texts, np.frombuffer(answer, np.int64, 2, offset))[1].decode() or None
                 for name, offset in self._format.text_offsets.items()
             }
         return Decision(self._actions[answer[0]], answer, self._format, texts)

@@ -50,10 +50,13 @@ class Arena:
             raise MemoryLimitError(
                 "There is too little address space for the memory limit. Lower memory_limit in the policy."
             ) from None
-        with suppress(AttributeError, OSError):
-            self._mapping.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES_BYTES)
+        self.use_huge_pages(False)
         self.heap = Heap.to(np.frombuffer(self._mapping, np.int64))
         self.heap.top = Heap.words + SIZE_CLASSES
+
+    def use_huge_pages(self, wanted: bool) -> None:
+        with suppress(AttributeError, OSError):
+            self._mapping.madvise(mmap.MADV_HUGEPAGE if wanted else mmap.MADV_NOHUGEPAGE, _SMALL_PAGES_BYTES)
 
     def root(self, kind: type[Record], extra_words: int = 0, **fields: Any) -> Record:
         """A record that lasts as long as the arena."""

@@ -15,138 +15,164 @@ from tidegate.kernel.expressions.rules import FIRST_RULE_BIT
 from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Words
 from tidegate.kernel.stages.export import spell_texts
 from tidegate.kernel.values.text import Texts
+from tidegate.kernel.values.wide import MISSING
 from tidegate.policy.graph import Node
-from tidegate.policy.types import TEXT
 
 _WHOLE_FLOAT = r"^(-?[1-9][0-9]{0,18}|0)\.0$"
+_VIEW_WORDS = 2  # of an Arrow string view
 
 
 def spell(texts: Texts, values: WordArray) -> tuple[WordArray, bytes]:
     """Where each of some texts starts and ends, and all their bytes."""
     offsets = np.zeros(len(values) // 2 + 1, np.int64)
     spell_texts(texts, Words.to(values), len(offsets) - 1, Words.to(offsets), Bytes(0))
-    spelled = np.empty(offsets[-1] + 1, np.uint8)
+    spelled = np.empty(offsets[-1], np.uint8)
     spell_texts(texts, Words.to(values), len(offsets) - 1, Words.to(offsets), Bytes.to(spelled))
     return offsets, spelled.tobytes()
 
 
-def exported_nodes(state: State) -> list[Node]:
-    """Declared text is not among them: the kernel may hold only its fingerprint."""
-    plan = state.policy.plan
-    fields = [plan.fields[spec.name] for spec in state.specs if spec.kind != "text"]
-    scores = [score for each in plan.scores.values() for score in each]
-    return list(dict.fromkeys([*fields, *plan.features.values(), *scores]))
+class Names:
+    """A few names, from which long Arrow arrays are made without copying their text."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        _, views, *self._texts = pa.array([*names, ""], pa.string_view()).buffers()
+        self.views = np.frombuffer(views, np.int64).reshape(-1, _VIEW_WORDS)
+
+    def array(self, views: WordArray) -> pa.Array:
+        return pa.Array.from_buffers(pa.string_view(), len(views), [None, pa.py_buffer(views), *self._texts])
 
 
-def exported_width(node: Node) -> int:
-    return {"boolean": 0, "decimal": 2}.get(node.type.kind, node.type.width)
+class NamedBits(Names):
+    def __init__(self, bits: dict[str, int], verdict_words: int) -> None:
+        super().__init__(list(bits))
+        self._bits = list(bits.values())
+        mask = sum(1 << bit for bit in self._bits).to_bytes(WORD_BYTES * verdict_words, "little")
+        self._mask = np.frombuffer(mask, np.int64)
+
+    def lists(self, verdicts: WordArray, seen: WordArray) -> pa.Array:
+        """For each verdict, the names whose bits it has. `seen` has the bits of them all."""
+        count = verdicts.shape[1]
+        offsets, views = np.zeros(count + 1, np.int64), self.views[:0]
+        if (seen & self._mask).any():
+            rows = np.flatnonzero((verdicts & self._mask[:, None]).any(axis=0))
+            packed = np.ascontiguousarray(verdicts[:, rows].T).view(np.uint8)
+            owners, picks = np.nonzero(np.unpackbits(packed, axis=1, bitorder="little")[:, self._bits])
+            run_lengths = np.diff(np.concatenate([[0], rows[owners] + 1, [count + 1]]))
+            offsets, views = np.repeat(np.arange(len(picks) + 1), run_lengths), self.views[picks]
+        buffers, names = [None, pa.py_buffer(offsets)], self.array(views)
+        return pa.Array.from_buffers(pa.large_list(names.type), count, buffers, children=[names])
+
+
+class ResultFormat:
+    """What the results of every batch have in common."""
+
+    def __init__(self, state: State) -> None:
+        policy, plan, words = state.policy, state.policy.plan, state.verdict_words
+        self.state = state
+        # Declared text is not among the nodes: the kernel may hold only its fingerprint.
+        fields = [plan.fields[spec.name] for spec in state.specs if spec.kind != "text"]
+        nodes = [
+            *fields,
+            *plan.features.values(),
+            *(score for each in plan.scores.values() for score in each),
+        ]
+        self.widths = {
+            node: {"boolean": 0, "decimal": 2}.get(node.type.kind, node.type.width) for node in nodes
+        }
+        self.types = {node: _arrow_type(node, policy.event.timezone) for node in nodes}
+        self.actions = Names(policy.actions)
+        self.flags = NamedBits({name: bit.bit_length() - 1 for name, bit in FLAGS.items()}, words)
+        self.fired, self.unsure = (
+            NamedBits({rule.name: first + 2 * index for index, rule in enumerate(policy.rules)}, words)
+            for first in (FIRST_RULE_BIT, FIRST_RULE_BIT + 1)
+        )
+
+
+def _arrow_type(node: Node, timezone: str) -> pa.DataType:
+    return {
+        "text": pa.large_string(),
+        "number": pa.float64(),
+        "decimal": pa.decimal128(38, node.type.scale),
+        "boolean": pa.bool_(),
+        "time": pa.timestamp("us", timezone),
+    }.get(node.type.kind, pa.int64())
 
 
 class Results:
-    def __init__(self, state: State, source: pl.DataFrame) -> None:
-        self._state, self._source, self.count = state, source, source.height
-        bitmap_words = -(-self.count // 64)
+    def __init__(self, format: ResultFormat, source: pl.DataFrame) -> None:
+        self._format, self._source, self.count = format, source, source.height
         self.status = np.zeros(self.count, np.int64)
-        self.verdicts = np.empty((state.verdict_words, self.count), np.int64)
-        self.action_names = pa.array(state.policy.actions, pa.string_view())
-        self.action_views = np.empty(2 * self.count, np.int64)
+        self.verdicts = np.empty((format.state.verdict_words, self.count), np.int64)
+        self.action_views = np.empty((self.count, _VIEW_WORDS), np.int64)
+        # Each buffer is a bitmap of the values that are present, then the values, aligned as Arrow likes.
+        bitmap_words = -(-self.count // 512) * 8
+        self.bitmap_bytes = bitmap_words * WORD_BYTES
         self.buffers = {
-            node: (
-                np.empty(bitmap_words, np.int64),
-                np.empty(self.count * exported_width(node) or bitmap_words, np.int64),
-            )
-            for node in exported_nodes(state)
+            node: pa.py_buffer(np.empty(bitmap_words + (self.count * width or bitmap_words), np.int64))
+            for node, width in format.widths.items()
         }
 
     def frame(self) -> pl.DataFrame:
         """A row for each of the source's; those that were refused hold nothing of meaning."""
-        policy = self._state.policy
-        columns = {spec.name: self._declared(spec) for spec in self._state.specs if self._is_shown(spec)}
-        columns |= {name: self._series(node) for name, node in policy.plan.features.items()}
-        for name, scores in policy.plan.scores.items():
-            classes = [self._series(score).alias(str(index)) for index, score in enumerate(scores)]
-            columns[name] = pl.select(pl.concat_list(classes)).to_series() if len(classes) > 1 else classes[0]
-        views = [None, pa.py_buffer(self.action_views), *self.action_names.buffers()[2:]]
-        columns["action"] = pl.Series(pa.Array.from_buffers(pa.string_view(), self.count, views))
-        columns["rules"] = self._rule_names(0)
-        columns["flags"] = self._names(list(FLAGS), [bit.bit_length() - 1 for bit in FLAGS.values()])
-        return pl.DataFrame(columns)
+        format, state = self._format, self._format.state
+        plan, event = state.policy.plan, state.policy.event
+        shown = [spec for spec in state.specs if spec.name in event.fields or spec.name in self._source]
+        nodes = {spec.name: plan.fields[spec.name] for spec in shown if spec.kind != "text"} | plan.features
+        arrays = {name: self._array(node) for name, node in nodes.items()}
+        if event.label in arrays:
+            arrays[event.label] = arrays[event.label].cast(pa.int8())
+        for name, scores in plan.scores.items():
+            arrays[name] = self._array(scores[0]) if len(scores) == 1 else self._probabilities(scores)
+        arrays["action"] = format.actions.array(self.action_views)
+        arrays["rules"] = format.fired.lists(self.verdicts, self._bits_seen)
+        arrays["flags"] = format.flags.lists(self.verdicts, self._bits_seen)
+        frame = pl.DataFrame(pa.RecordBatch.from_arrays(list(arrays.values()), list(arrays)))
+        for index, spec in enumerate(shown):
+            if spec.kind == "text":
+                frame.insert_column(index, self._declared_text(spec))
+        return frame
 
     @cached_property
     def unsure_rules(self) -> pl.Series:
-        return self._rule_names(1)
-
-    def _rule_names(self, shift: int) -> pl.Series:
-        """With a shift of 0 the rules that fired, and with 1 those whose condition was missing."""
-        names = [rule.name for rule in self._state.policy.rules]
-        return self._names(names, [FIRST_RULE_BIT + 2 * index + shift for index in range(len(names))])
-
-    def _names(self, names: Sequence[str], bits: Sequence[int]) -> pl.Series:
-        """For each row, the names whose bits its verdict has."""
-        mask = np.frombuffer(
-            sum(1 << bit for bit in bits).to_bytes(WORD_BYTES * len(self.verdicts), "little"), np.int64
-        )
-        offsets, picks = np.zeros(self.count + 1, np.int64), np.zeros(0, np.int64)
-        if (self._bits_seen & mask).any():
-            rows = np.flatnonzero((self.verdicts & mask[:, None]).any(axis=0))
-            packed = np.ascontiguousarray(self.verdicts[:, rows].T).view(np.uint8)
-            owners, picks = np.nonzero(np.unpackbits(packed, axis=1, bitorder="little")[:, bits])
-            run_lengths = np.diff(rows[owners] + 1, prepend=0, append=self.count + 1)
-            offsets = np.repeat(np.arange(len(picks) + 1), run_lengths)
-        values = (
-            pl.Series(names, dtype=pl.String).gather(picks).to_arrow(compat_level=pl.CompatLevel.newest())
-        )
-        buffers = [None, pa.py_buffer(offsets)]
-        return pl.Series(
-            pa.Array.from_buffers(pa.large_list(values.type), self.count, buffers, children=[values])
-        )
+        return pl.Series(self._format.unsure.lists(self.verdicts, self._bits_seen))
 
     @cached_property
     def _bits_seen(self) -> WordArray:
         seen: WordArray = np.bitwise_or.reduce(self.verdicts, axis=1)
         return seen
 
-    def _is_shown(self, spec: ColumnSpec) -> bool:
-        return spec.name in self._source or spec.name not in self._state.policy.event.outcome_fields
-
-    def _declared(self, spec: ColumnSpec) -> pl.Series:
-        if spec.kind != "text":
-            series = self._series(self._state.policy.plan.fields[spec.name])
-            return series.cast(pl.Int8) if spec.name == self._state.policy.event.label else series
+    def _declared_text(self, spec: ColumnSpec) -> pl.Series:
         if spec.name not in self._source:
-            return pl.repeat(None, self.count, dtype=pl.String, eager=True)
-        given = self._source[spec.name]
+            return pl.Series(spec.name, dtype=pl.String).clear(self.count)
+        given = self._source.get_column(spec.name)
         # Whole numbers stay so, and the results join back to the events.
         if given.dtype.is_integer():
             return given
         if given.dtype.is_float():
             return given.cast(pl.Int64, strict=False)
-        given = given.cast(pl.String)
-        if given.str.ends_with(".0").any():
-            given = given.str.replace(_WHOLE_FLOAT, "$1")
-        return given.replace("", None) if (given == "").any() else given
+        given, text = given.cast(pl.String), pl.first()
+        if given.to_frame().select((text.str.ends_with(".0") | (text == "")).any()).item():
+            return given.str.replace(_WHOLE_FLOAT, "$1").replace("", None)
+        return given
 
-    def _series(self, node: Node) -> pl.Series:
-        validity, values = self.buffers[node]
-        kind = node.type.kind
-        buffers: list[WordArray | bytes] = [validity, values]
-        if node.type == TEXT:
-            buffers[1:] = spell(self._state.texts, values[: 2 * self.count])
+    def _probabilities(self, scores: Sequence[Node]) -> pa.Array:
+        table = np.column_stack([self._words(score).view(np.float64) for score in scores])
+        offsets = np.arange(0, table.size + 1, len(scores))
+        return pa.LargeListArray.from_arrays(offsets, pa.array(table.ravel(), from_pandas=True))
+
+    def _words(self, node: Node) -> WordArray:
+        return np.frombuffer(self.buffers[node], np.int64, self.count * node.type.width, self.bitmap_bytes)
+
+    def _array(self, node: Node) -> pa.Array:
+        kind, arrow_type, buffer = node.type.kind, self._format.types[node], self.buffers[node]
+        values = [buffer.slice(self.bitmap_bytes)]
+        if kind == "text":
+            values = list(map(pa.py_buffer, spell(self._format.state.texts, self._words(node))))
         elif kind == "integer" and node.type.width == 2:
-            low, high = values[0::2], values[1::2]
-            present = np.unpackbits(validity.view(np.uint8), count=self.count, bitorder="little")
-            if ((high != low >> 63) & present).any():
-                kind = "decimal"
+            low, high = self._words(node).reshape(-1, 2).T
+            if ((high != low >> 63) & (high != MISSING)).any():
+                arrow_type = pa.decimal128(38, 0)
             else:
-                buffers[1] = low.copy()
-        arrow_type = {
-            "text": pa.large_string(),
-            "integer": pa.int64(),
-            "number": pa.float64(),
-            "decimal": pa.decimal128(38, node.type.scale),
-            "boolean": pa.bool_(),
-            "time": pa.timestamp("us", self._state.policy.event.timezone),
-            "date": pa.int64(),
-        }[kind]
-        series = pl.Series(pa.Array.from_buffers(arrow_type, self.count, list(map(pa.py_buffer, buffers))))
-        return series.cast(pl.Date) if kind == "date" else series
+                values = [pa.py_buffer(low.copy())]
+        array = pa.Array.from_buffers(arrow_type, self.count, [buffer, *values])
+        return array.cast(pa.int32()).view(pa.date32()) if kind == "date" else array

@@ -86,6 +86,11 @@ class State:
     def used_bytes(self) -> int:
         return sum(arena.used_bytes for arena in self.arenas)
 
+    def use_huge_pages(self, wanted: bool) -> None:
+        """They make bulk work faster, but taking one can stall a single decision for milliseconds."""
+        for arena in self.arenas:
+            arena.use_huge_pages(wanted)
+
     def field(self, tables: Tables, spec: ColumnSpec, column: Column, keeps_spelling: bool) -> Field:
         kind = FIELD_KINDS[spec.kind]
         return tables.record(

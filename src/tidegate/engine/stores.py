@@ -160,7 +160,9 @@ class _Shape:
         self, store: StoreState, tables: Tables, column: ColumnOf, spelled: Collection[Node]
     ) -> None:
         self._tables, self._column, self._spelled = tables, column, spelled
-        self.entry_words, self.state_words = 1 + store.is_tagged, layout.READ_TIME_AT + 1
+        self.entry_words = 1 + store.is_tagged
+        is_all_history = _reach(store.first) == layout.ALL_HISTORY
+        self.state_words = (layout.HistoryState if is_all_history else layout.KeyState).words
         self.slots: dict[tuple[Node, Node | None], dict[str, Any]] = {}
 
     def _in_entry(self, words: int) -> int:

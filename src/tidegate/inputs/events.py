@@ -35,7 +35,7 @@ def clean_event(event: Mapping[Any, object], specs: Sequence[ColumnSpec]) -> dic
                 raise absent_column(spec, list(event.keys()), "field")
             value = None
         try:
-            plain = plain_value(value)
+            plain = plain_field_value(value, spec)
             is_spelled_time = spec.kind == "time" and not isinstance(value, date)
             cleaned[spec.name] = _clean_time(plain, spec) if is_spelled_time else plain
         except SpellingError as error:
@@ -60,6 +60,12 @@ def field_value(event: Mapping[Any, object], spec: ColumnSpec, specs: Sequence[C
         if value is not ABSENT:
             return value
     return ABSENT
+
+
+def plain_field_value(value: Any, spec: ColumnSpec) -> bool | int | float | str | None:
+    # A short float stands for the decimal that it prints as.
+    is_short = spec.kind == "decimal" and isinstance(value, np.float32 | np.float16)
+    return float(str(value)) if is_short else plain_value(value)
 
 
 def plain_value(value: Any) -> bool | int | float | str | None:

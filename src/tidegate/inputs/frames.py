@@ -10,7 +10,7 @@ from tidegate.errors import EventError
 from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.cleaning import Cleaner
 from tidegate.inputs.columns import NUMERIC_KINDS, ColumnSpec, absent_column, find_name, routes
-from tidegate.inputs.events import ABSENT, field_value, plain_value
+from tidegate.inputs.events import ABSENT, field_value, plain_field_value
 from tidegate.inputs.options import ReadOptions
 from tidegate.inputs.times import SpellingError
 
@@ -178,7 +178,7 @@ def _typed(values: list[object], spec: ColumnSpec, problems: list[Problem]) -> p
     plain: list[bool | int | float | str | None] = []
     for index, value in enumerate(values):
         try:
-            plain.append(plain_value(value))
+            plain.append(plain_field_value(value, spec))
         except SpellingError as error:
             problems.append(Problem(index, spec.name, str(error)))
             plain.append(None)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from tidegate.engine.batches import BatchRunner, thread_count
 from tidegate.engine.refusals import problems_of, raise_first
 from tidegate.engine.results import Results
 from tidegate.engine.state import State
-from tidegate.errors import EventError
+from tidegate.errors import EventError, TidegateError, suggestion
 from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.files import read_file
 from tidegate.inputs.frames import read_frame
@@ -47,6 +47,10 @@ def backtest(
     policy: str | os.PathLike[str] | Policy, events: Any, *, threads: int | None = None, **read_options: Any
 ) -> pl.DataFrame:
     """Decides a frame, a file or several files. Returns a row for each event, in the input's order."""
+
+    known = [option.name for option in fields(ReadOptions)]
+    for name in read_options.keys() - known:
+        raise TidegateError(f"backtest has no option {name!r}.{suggestion(name, [*known, 'threads'])}")
 
     def gather(parts: Iterator[Decided]) -> pl.DataFrame:
         return pl.concat([part.frame for part in parts], how="diagonal_relaxed")

@@ -108,7 +108,7 @@ def window_feature(graph: Algebra, window: Window, arguments: Arguments, time: N
         window = replace(window, parameter=share.detail)
     require(value.type.is_numeric, function, "a number", value)
     # Whole units are exact as floats, where cents are not.
-    units = graph.units_to_number(value, 1) if value.type.is_exact else value
+    units = graph.units_to_number(value, 1) if value.type.is_exact and function == "quantile" else value
     result = graph.window(NUMBER, replace(window, value=units))
     return graph.arithmetic("/", result, graph.literal(10**value.type.scale)) if value.type.scale else result
 

@@ -7,6 +7,8 @@ from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Struct, Words
 # Blocks have 4, 5, 6 or 7 times a power of two words. Each size has a free list, after the header.
 SIZE_CLASSES = 160
 _LINE_WORDS = 8
+_PAGE_WORDS = 512
+_TOUCHED_WORDS = 32 * _PAGE_WORDS
 
 
 class Heap(Struct):
@@ -52,6 +54,10 @@ def allocate(heap: Heap, words: int) -> int:
     offset = heap.top
     if size % _LINE_WORDS == 0:
         offset += -offset % _LINE_WORDS
+    # Pages are touched many at a time, so that few events ever wait for the system to supply one.
+    if (offset + size) // _TOUCHED_WORDS != heap.top // _TOUCHED_WORDS:
+        for page in range(heap.top, ((offset + size) // _TOUCHED_WORDS + 1) * _TOUCHED_WORDS, _PAGE_WORDS):
+            Words(heap)[page] = 0
     heap.top = offset + size
     return offset
 

@@ -9,7 +9,7 @@ from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.storage.heap import Heap, allocate, at, copy_words, free
 
-PAGE_BITS = 10
+PAGE_BITS = 7
 PAGE = 1 << PAGE_BITS
 _SMALLEST = 4
 

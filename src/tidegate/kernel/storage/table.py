@@ -26,7 +26,7 @@ from tidegate.kernel.values.wide import MISSING, Wide
 KEY_WORDS = 2
 NOT_FOUND = -1
 _SLOTS = 2048
-_PROBES_MAX = 40  # a longer search splits the segment, which happens when it is about two thirds full
+_PROBES_MAX = 96  # a longer search splits the segment, which happens when it is about three quarters full
 _DEPTH_BITS = 6  # a directory entry is a segment's offset and, below it, how many hash bits it shares
 _LOW_HALF = 0xFFFF_FFFF
 

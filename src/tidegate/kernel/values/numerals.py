@@ -16,6 +16,7 @@ PLUS = ord("+")
 LOWER_CASE = 0x20
 FLOAT_WHOLE_MAX = 2.0**53
 POWERS_OF_TEN = tuple(10.0**power for power in range(23))  # all that a float holds exactly
+_FLOAT_DIGITS_BELOW = 1e15
 _E = ord("e")
 _DIGITS_MAX = 64  # further ones cannot matter to a decimal, nor in practice to a float
 _DIGITS_WORDS = _DIGITS_MAX // 8 + 2
@@ -125,16 +126,38 @@ def decimal_from_text(content: Bytes, size: int, scale: int) -> tuple[int, Wide]
 
 
 @inline
-def decimal_from_float(number: float, scale: int) -> tuple[int, Wide]:
-    # A float has only so many digits. Below them, a decimal gets zeros.
-    places = scale
-    if abs(number) * POWERS_OF_TEN[scale] >= FLOAT_WHOLE_MAX:
-        while places and abs(number) * POWERS_OF_TEN[places] >= 1e15:
-            places -= 1
-        if abs(number) >= FLOAT_WHOLE_MAX:
-            return OUT_OF_RANGE if abs(number) > 1e28 else FLOAT_TOO_COARSE, NOTHING
+def _nearest_units(number: float, places: int) -> tuple[bool, int]:
+    """Whether the float stands for a whole number of units, and the nearest one."""
     units = number * POWERS_OF_TEN[places]
     nearest = math.floor(units + 0.5) if abs(units) < FLOAT_WHOLE_MAX / 2 else int(units)
-    if not _is_noise(abs(units - nearest), abs(units)) and nearest / POWERS_OF_TEN[places] != number:
-        return EXTRA_DIGITS if places == scale else FLOAT_TOO_COARSE, NOTHING
-    return FRESH, widen(nearest) if places == scale else scaled_up(widen(nearest), scale - places)
+    return nearest / POWERS_OF_TEN[places] == number, nearest
+
+
+@kernel
+def _decimal_from_coarse_float(number: float, scale: int) -> tuple[int, Wide]:
+    """The decimal has more digits than a float, so it takes the fewest places that give the float back."""
+    for places in range(scale + 1):
+        if abs(number) * POWERS_OF_TEN[places] >= FLOAT_WHOLE_MAX:
+            break
+        is_exact, nearest = _nearest_units(number, places)
+        if is_exact:
+            return FRESH, scaled_up(widen(nearest), scale - places)
+    # Past fifteen digits, what is left within a few roundings is noise.
+    places = scale
+    while places >= 0 and abs(number) * POWERS_OF_TEN[places] >= _FLOAT_DIGITS_BELOW:
+        places -= 1
+    if places >= 0:
+        nearest = _nearest_units(number, places)[1]
+        if abs(nearest / POWERS_OF_TEN[places] - number) <= abs(number) * 2.0**-51:
+            return FRESH, scaled_up(widen(nearest), scale - places)
+    return OUT_OF_RANGE if abs(number) > 1e28 else FLOAT_TOO_COARSE, NOTHING
+
+
+@inline
+def decimal_from_float(number: float, scale: int) -> tuple[int, Wide]:
+    units = number * POWERS_OF_TEN[scale]
+    if abs(units) >= _FLOAT_DIGITS_BELOW:
+        return _decimal_from_coarse_float(number, scale)
+    nearest = math.floor(units + 0.5)
+    is_whole = _is_noise(abs(units - nearest), abs(units)) or _nearest_units(number, scale)[0]
+    return FRESH if is_whole else EXTRA_DIGITS, widen(nearest)

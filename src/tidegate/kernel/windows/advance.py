@@ -4,7 +4,7 @@ from tidegate.kernel.language.jit import branchy, entry, inline
 from tidegate.kernel.language.machine import stack_words
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.heap import allocate, at, zero_words
-from tidegate.kernel.storage.log import PAGE, Log, append, insert, is_full
+from tidegate.kernel.storage.log import Log, append, insert, is_full
 from tidegate.kernel.storage.table import NOT_FOUND
 from tidegate.kernel.values.column import load, put
 from tidegate.kernel.values.text import hold
@@ -15,12 +15,13 @@ from tidegate.kernel.windows.layout import (
     DURATION,
     FEW_ENTRIES,
     KEY_RECORD_WORDS,
-    READ_TIME_AT,
     TAG_AT,
     TIME_AT,
     WAVE_ROWS,
     Cursor,
+    HistoryState,
     KeyRecord,
+    KeyState,
     Span,
     Store,
     Visit,
@@ -71,6 +72,13 @@ def _prepare_to_enter(store: Store, key: KeyRecord, horizon: int) -> bool:
     return is_new
 
 
+@inline
+def _holds_later_events(store: Store, visit: Visit) -> bool:
+    """Folded history cannot be taken apart, so an event from before its end does without it."""
+    history, end = HistoryState(visit.state), visit.time - store.keep_duration
+    return store.reach == ALL_HISTORY and history.dropped > 0 and history.dropped_until > end
+
+
 @branchy
 def _open_keys(store: Store, visits: Visit, count: int, scratch: Words) -> int:
     """Gives each visit its log and state. Returns how many keys are new."""
@@ -87,11 +95,11 @@ def _open_keys(store: Store, visits: Visit, count: int, scratch: Words) -> int:
         elif store.reach == ALL_HISTORY:
             trim(store, key, horizon)
         visit.log, visit.state = log_of(key), at(store.heap, key.state)
-        if not key.state:
+        if not key.state or _holds_later_events(store, visit):
             visit.state = scratch + (_STATES_AT + index * store.state_words)
             _start_cursors(store, visit.state, visit.log)
-        visit.is_in_order = visit.time >= max(horizon, visit.state[READ_TIME_AT])
-        visit.state[READ_TIME_AT] = visit.time if visit.time >= horizon else MISSING
+        visit.is_in_order = visit.time >= max(horizon, KeyState(visit.state).read_time)
+        KeyState(visit.state).read_time = visit.time if visit.time >= horizon else MISSING
     return new_keys
 
 
@@ -161,9 +169,8 @@ def _read(store: Store, first_span: int, stop_span: int, visits: Visit, count: i
     listed, steady = stack_words(WAVE_ROWS), 0
     for index in range(count):
         visit = visits + index
-        is_steady = visit.is_in_order and visit.log.capacity <= PAGE
-        listed[steady if is_steady else count - 1 - (index - steady)] = visit.address
-        steady += is_steady
+        listed[steady if visit.is_in_order else count - 1 - (index - steady)] = visit.address
+        steady += visit.is_in_order
     for span_index in range(first_span, stop_span):
         span = store.spans + span_index
         if span.is_simple:

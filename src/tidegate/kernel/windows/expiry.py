@@ -20,6 +20,7 @@ from tidegate.kernel.windows.layout import (
     TIME_AT,
     Cursor,
     Fold,
+    HistoryState,
     KeyRecord,
     Store,
     entry_at,
@@ -49,7 +50,7 @@ def _absorb(store: Store, fold: Fold, base: Words, log: Log, index: int) -> None
     elif fold.kind == FLOAT_TOTAL:
         count_float(FloatTotal(base), float_of(value[0]), 1)
     elif fold.kind == SPREAD:
-        count_moments(Moments(base), float_of(value[0]))
+        count_moments(fold, Moments(base), value)
     else:
         survivor = Survivor(base)
         old = survivor_value(survivor)
@@ -96,6 +97,10 @@ def trim(store: Store, key: KeyRecord, horizon: int) -> None:
     while head < last and entry_at(store, log, head + store.keep_events)[TIME_AT] <= cut:
         head += 1
     if head > log.head:
+        if store.reach == ALL_HISTORY:
+            history, latest = HistoryState(at(store.heap, key.state)), entry_at(store, log, head - 1)[TIME_AT]
+            history.dropped_until = max(history.dropped_until, latest) if history.dropped else latest
+            history.dropped += head - log.head
         _let_go(store, key, head)
         drop_before(store.heap, log, store.entry_words, head)
 

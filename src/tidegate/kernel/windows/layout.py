@@ -24,7 +24,6 @@ EXACT_TOTAL, FLOAT_TOTAL, SPREAD, TALLY, RANKS, LOWEST, HIGHEST, PICK = range(8)
 # Readings.
 COUNT, SUM, MEAN, STD, DISTINCT, IS_NEW, QUANTILE, EXTREME, FIRST, LAST, LAG = range(11)
 
-READ_TIME_AT = 0  # in a key's state: the time of the last event that read it, or MISSING if that was late
 TIME_AT, TAG_AT = (
     0,
     1,
@@ -129,6 +128,19 @@ class KeyRecord(Struct):
     low: int
     high: int
     state: int  # offset of the cursors and cells; 0 while the key has few entries
+
+
+class KeyState(Struct):
+    """How a key's state starts. The cursors and cells follow."""
+
+    read_time: int  # of the last event that read the key, or MISSING if that one was late
+
+
+class HistoryState(KeyState):
+    """Over all history, it also describes the entries that have been folded in for good."""
+
+    dropped: int
+    dropped_until: int  # the time of the latest
 
 
 class Visit(Struct):

@@ -23,6 +23,7 @@ from tidegate.kernel.windows.layout import (
     SUM,
     TIME_AT,
     Cursor,
+    HistoryState,
     Reading,
     Span,
     Store,
@@ -104,11 +105,11 @@ def read_span(window: Store, span: Span, visits: Visit, count: int) -> None:
         reading = span.readings + reading_index
         fold, out, words, factor = reading.fold, reading.out, reading.out.data, reading.factor
         if reading.kind == COUNT:
-            # A log's indices start at 0, so over all history the dropped entries count too.
-            windowed = -int(window.reach != ALL_HISTORY)
             for index in range(count):
-                cursor = Cursor((visits + index).state + cursor_at)
-                words[(visits + index).row] = cursor.stop - (cursor.start & windowed)
+                visit = visits + index
+                cursor = Cursor(visit.state + cursor_at)
+                dropped = HistoryState(visit.state).dropped if window.reach == ALL_HISTORY else 0
+                words[visit.row] = cursor.stop - cursor.start + dropped
         elif fold.kind != EXACT_TOTAL:
             for index in range(count):
                 visit = visits + index

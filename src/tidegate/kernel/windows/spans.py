@@ -46,7 +46,7 @@ def count_each(store: Store, fold: Fold, cell: Words, log: Log, start: int, stop
         if fold.kind == FLOAT_TOTAL:
             count_float(FloatTotal(cell), float_of(value[0]), sign)
         elif fold.kind == SPREAD:
-            count_spread(Spread(cell), float_of(value[0]), sign)
+            count_spread(fold, Spread(cell), value, sign)
         elif fold.kind == TALLY:
             count_value(store, Tally(cell), value, sign)
         else:

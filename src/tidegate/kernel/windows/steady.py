@@ -17,9 +17,9 @@ from tidegate.kernel.language.machine import (
     stack_words,
 )
 from tidegate.kernel.language.pointers import Words
-from tidegate.kernel.storage.heap import at
+from tidegate.kernel.storage.log import PAGE
 from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract, widen
-from tidegate.kernel.windows.layout import TIME_AT, WAVE_ROWS, Cursor, Span, Store, Visit
+from tidegate.kernel.windows.layout import TIME_AT, WAVE_ROWS, Cursor, Span, Store, Visit, entry_at
 from tidegate.kernel.windows.totals import ExactTotal
 
 _FLAGS = ir.VectorType(I1, LANES)
@@ -80,16 +80,11 @@ def _total(place: Words, lanes: int, mask: int) -> tuple[int, Wide]:
 
 
 @inline
-def _place(store: Store, visit: Visit, index: int) -> Words:
-    return at(store.heap, visit.log.block + (index & (visit.log.capacity - 1)) * store.entry_words)
-
-
-@inline
 def _step(store: Store, span: Span, visit: Visit, index: int, time: int) -> tuple[bool, int, int, Wide]:
     """Takes an edge toward a time. Returns whether it got there, its index, and what it passed."""
-    capacity, tail, width = visit.log.capacity, visit.log.tail, store.entry_words
+    capacity, tail, width = min(visit.log.capacity, PAGE), visit.log.tail, store.entry_words
     place = index & (capacity - 1)
-    first = _place(store, visit, index)
+    first = entry_at(store, visit.log, index)
     # The load may reach past the log, but not past the heap, and those lanes are left out.
     lanes = store.time_lanes & ((1 << min(min(capacity - place, tail - index) * width, LANES)) - 1)
     passed = lanes & _lanes_up_to(first + TIME_AT, time)
@@ -112,7 +107,7 @@ def _step_stops(store: Store, span: Span, visits: Words, count: int, unfinished:
         visit = Visit(visits[visit_index])
         stop = Cursor(visit.state + span.cursor).stop
         if not span.delay and stop == visit.own:
-            word = _place(store, visit, stop)[span.folds.offset]
+            word = entry_at(store, visit.log, stop)[span.folds.offset]
             values = int(word != MISSING)
             is_there, stop, gain = True, stop + 1, widen(word & span.folds.mask & -values)
         else:
@@ -140,7 +135,7 @@ def _step_starts(store: Store, span: Span, visits: Words, count: int, unfinished
 
 @inline
 def slide_steadily(store: Store, span: Span, visits: Words, count: int) -> None:
-    """`visits` holds the addresses of visits that are in order, at keys whose entries are in one ring."""
+    """`visits` holds the addresses of visits that are in order."""
     unfinished = stack_words(WAVE_ROWS)
     left = _step_stops(store, span, visits, count, unfinished) if span.sharing_stop else 0
     while left:

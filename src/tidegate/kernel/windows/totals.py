@@ -8,12 +8,12 @@ result, the window is summed afresh.
 import math
 
 from tidegate.kernel.language.jit import branchy, inline
-from tidegate.kernel.language.machine import stack_words
+from tidegate.kernel.language.machine import float_of, stack_words
 from tidegate.kernel.language.pointers import Floats, Struct, Words
 from tidegate.kernel.storage.heap import zero_words
 from tidegate.kernel.storage.log import Log
-from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract
-from tidegate.kernel.windows.layout import Cursor, Fold, Store, entry_at, float_at
+from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract, wide_to_float
+from tidegate.kernel.windows.layout import Cursor, Fold, Store, entry_at, float_at, value_at
 
 _TOLERANCE = 1e-12
 # A variance this far below the mean square about the anchor would have lost too many digits.
@@ -37,7 +37,8 @@ class FloatTotal(Struct):
 class Spread(FloatTotal):
     """Sums of distances from an anchor, which is near the mean. Their squares follow as a FloatTotal."""
 
-    anchor: float
+    anchor_low: int
+    anchor_high: int
 
 
 SPREAD_WORDS = Spread.words + FloatTotal.words
@@ -47,9 +48,13 @@ class Moments(Struct):
     """The spread of entries that are gone for good, by Welford's method."""
 
     count: int
-    anchor: float
+    anchor_low: int
+    anchor_high: int
     mean: float  # from the anchor
     squares: float
+
+
+_MOMENTS_WORDS = Moments.words
 
 
 @inline
@@ -132,20 +137,28 @@ def float_total(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor
 
 
 @inline
-def count_spread(spread: Spread, number: float, sign: int) -> None:
+def _distance(fold: Fold, value: Wide, anchor: Wide) -> float:
+    """Exact values are subtracted first, since a float may not tell them apart."""
+    if fold.is_float:
+        return float_of(value[0]) - float_of(anchor[0])
+    return wide_to_float(wide_subtract(value, anchor))
+
+
+@inline
+def count_spread(fold: Fold, spread: Spread, value: Wide, sign: int) -> None:
     if not spread.count:
-        spread.anchor = number
-    distance = number - spread.anchor
+        spread.anchor_low, spread.anchor_high = value
+    distance = _distance(fold, value, (spread.anchor_low, spread.anchor_high))
     count_float(FloatTotal(spread), distance, sign)
     count_float(FloatTotal(spread + 1), distance * distance, sign)
 
 
 @inline
-def count_moments(moments: Moments, number: float) -> None:
+def count_moments(fold: Fold, moments: Moments, value: Wide) -> None:
     if not moments.count:
-        moments.anchor = number
+        moments.anchor_low, moments.anchor_high = value
     moments.count += 1
-    distance = number - moments.anchor
+    distance = _distance(fold, value, (moments.anchor_low, moments.anchor_high))
     step = distance - moments.mean
     moments.mean += step / moments.count
     moments.squares += step * (distance - moments.mean)
@@ -154,20 +167,24 @@ def count_moments(moments: Moments, number: float) -> None:
 @branchy
 def _anchor_afresh(store: Store, fold: Fold, spread: Spread, log: Log, cursor: Cursor) -> None:
     """Anchors at the value nearest the mean, so that equal values have no spread at all."""
-    moments = Moments(stack_words(8))
-    zero_words(Words(moments), 8)
+    moments = Moments(stack_words(_MOMENTS_WORDS))
+    zero_words(Words(moments), _MOMENTS_WORDS)
     for index in range(cursor.start, cursor.stop):
-        if not math.isnan(float_at(store, fold, log, index)):
-            count_moments(moments, float_at(store, fold, log, index))
-    mean, anchor = moments.anchor + moments.mean, moments.anchor
-    for index in range(cursor.start, cursor.stop):
-        if abs(float_at(store, fold, log, index) - mean) < abs(anchor - mean):
-            anchor = float_at(store, fold, log, index)
+        value = value_at(store, fold, log, index)
+        if value[1] != MISSING:
+            count_moments(fold, moments, value)
     zero_words(Words(spread), SPREAD_WORDS)
-    spread.anchor, spread.count = anchor, 1  # a count keeps the anchor from being replaced
+    first, nearest = (moments.anchor_low, moments.anchor_high), math.inf
     for index in range(cursor.start, cursor.stop):
-        if not math.isnan(float_at(store, fold, log, index)):
-            count_spread(spread, float_at(store, fold, log, index), 1)
+        value = value_at(store, fold, log, index)
+        gap = abs(_distance(fold, value, first) - moments.mean)
+        if value[1] != MISSING and gap < nearest:
+            nearest, (spread.anchor_low, spread.anchor_high) = gap, value
+    spread.count = 1  # a count keeps the anchor from being replaced
+    for index in range(cursor.start, cursor.stop):
+        value = value_at(store, fold, log, index)
+        if value[1] != MISSING:
+            count_spread(fold, spread, value, 1)
     spread.count -= 1
 
 
@@ -188,7 +205,8 @@ def deviation(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) 
     if fold.base:
         base = Moments(state + fold.base)
         if count and base.count:
-            gap = (spread.anchor - base.anchor) + (spread.high / count - base.mean)
+            anchors = (spread.anchor_low, spread.anchor_high), (base.anchor_low, base.anchor_high)
+            gap = _distance(fold, anchors[0], anchors[1]) + (spread.high / count - base.mean)
             squares += gap * gap * count * base.count / (count + base.count)
         count, squares = count + base.count, squares + base.squares
     return math.sqrt(squares / (count - 1)) if count > 1 else math.nan

@@ -126,8 +126,10 @@ def _histogram_boosting(fitted: Any) -> Definition:
             if all(isinstance(value, float | int) and float(value) == value for value in known):
                 codes.append(np.array(known, np.float64))
             else:
-                mappings[position] = numbered(known)
-                codes.append(np.arange(len(known), dtype=np.float64))
+                # The encoder gives None a category of its own, the last. Here it is the missing value.
+                texts = [category for category in known if category is not None]
+                mappings[position] = numbered(texts)
+                codes.append(np.r_[np.arange(len(texts)), [np.nan] * (len(known) - len(texts))])
     return _definition(
         fitted,
         base=fitted._baseline_prediction.ravel().astype(np.float64),
@@ -138,6 +140,7 @@ def _histogram_boosting(fitted: Any) -> Definition:
         ),
         link=_LINKS[type(fitted._loss.link).__name__],
         categories=mappings,
+        unseen_category=-1.0,
         notes=_stopped_early(fitted.n_iter_, fitted.max_iter),
     )
 
@@ -159,7 +162,8 @@ def _histogram_tree(member: Any, output: int, positions: Any, codes: list[Number
                 ~goes_left,
                 False,
             )
-        categories[node] = known[goes_left]
+        missing_left[node] = np.isnan(known[goes_left]).any()
+        categories[node] = known[goes_left & ~np.isnan(known)]
     return Tree(
         left=left,
         right=right,
