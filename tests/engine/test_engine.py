@@ -1,6 +1,6 @@
 """Ids, labels, bad input and limits, as a program that embeds the engine meets them."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from random import Random
 from uuid import UUID
@@ -268,3 +268,20 @@ def test_a_closed_engine_says_so_and_its_decisions_stay_readable(engine):
         with pytest.raises(TidegateError, match="closed"):
             call()
     assert decision.features["spent"] == 10
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        UTC,
+        ZoneInfo("Asia/Kolkata"),
+        ZoneInfo("America/New_York"),
+        timezone(-timedelta(seconds=90, microseconds=7)),
+    ],
+)
+def test_a_datetime_in_any_zone_is_its_instant(tmp_path, zone):
+    policy = tmp_path / "policy.toml"
+    policy.write_text('[event]\ntime = "t"\ntimezone = "Asia/Shanghai"\n[features]\nseen = "t"\n')
+    for fold in (0, 1):
+        moment = datetime(2024, 11, 3, 1, 30, 5, 123456, zone, fold=fold)
+        assert Engine(policy).decide({"t": moment}).features["seen"].astimezone(UTC) == moment.astimezone(UTC)

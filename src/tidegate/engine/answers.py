@@ -10,6 +10,7 @@ import msgspec
 
 from tidegate.kernel.expressions.rules import FEATURES_FORGOTTEN, FIRST_RULE_BIT, LATE, OVERFLOWED
 from tidegate.kernel.language.pointers import WORD_BYTES
+from tidegate.kernel.stages.single import TEXT_END
 from tidegate.kernel.values.wide import MISSING
 from tidegate.policy.algebra import EPOCH
 from tidegate.policy.policy import Policy
@@ -38,15 +39,11 @@ class AnswerFormat:
         self._verdict_bytes = verdict_words * WORD_BYTES
         self._classes = {name: len(scores) for name, scores in plan.scores.items()}
         self._scores = struct.Struct(f"<{sum(self._classes.values())}d")
-        self._features_at = offset = self._verdict_bytes + self._scores.size
-        self.text_offsets: dict[str, int] = {}
-        codes = []
-        for name, node in plan.features.items():
-            codes.append("d" if node.type == NUMBER else "q" if node.type.width == 1 else "16s")
-            if node.type == TEXT:
-                self.text_offsets[name] = offset
-            offset += node.type.width * WORD_BYTES
+        self._features_at = self._verdict_bytes + self._scores.size
+        types = {name: node.type for name, node in plan.features.items()}
+        codes = ("d" if kind == NUMBER else "q" if kind.width == 1 else "16s" for kind in types.values())
         self._features = struct.Struct("<" + "".join(codes))
+        self._text_names = [name for name, kind in types.items() if kind == TEXT]
         self._converters = {name: _converter(node.type, policy) for name, node in plan.features.items()}
 
     def rules(self, record: bytes, shift: int) -> list[str]:
@@ -72,7 +69,7 @@ class AnswerFormat:
             for name, count in self._classes.items()
         }
 
-    def features(self, record: bytes, texts: dict[str, str | None] | None) -> dict[str, Any]:
+    def features(self, record: bytes) -> dict[str, Any]:
         features: dict[str, Any] = {}
         values = self._features.unpack_from(record, self._features_at)
         for (name, convert), value in zip(self._converters.items(), values, strict=True):
@@ -82,14 +79,16 @@ class AnswerFormat:
             else:
                 is_missing = value != value or value == MISSING
             features[name] = None if is_missing else convert(value) if convert else value
-        return features | texts if texts else features
+        if self._text_names:
+            texts = record[self._features_at + self._features.size :].split(bytes([TEXT_END]))
+            features.update(zip(self._text_names, (text.decode() or None for text in texts), strict=False))
+        return features
 
 
 class Decision(msgspec.Struct, frozen=True, gc=False, eq=False):
     action: str
     _record: bytes
     _format: AnswerFormat
-    _texts: dict[str, str | None] | None = None
 
     @property
     def rules(self) -> list[str]:
@@ -113,7 +112,7 @@ class Decision(msgspec.Struct, frozen=True, gc=False, eq=False):
     @property
     def features(self) -> dict[str, Any]:
         """Each feature's value, or None where it is missing."""
-        return self._format.features(self._record, self._texts)
+        return self._format.features(self._record)
 
     def _parts(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in ("action", "rules", "scores", "flags", "features")}

@@ -7,12 +7,9 @@ from dataclasses import replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-import numpy as np
-
 from tidegate.engine.answers import AnswerFormat, Decision
 from tidegate.engine.batches import BatchRunner, thread_count
 from tidegate.engine.refusals import explain, raise_first
-from tidegate.engine.results import spell
 from tidegate.engine.single import Native, decider, labeller
 from tidegate.engine.state import State
 from tidegate.engine.workspace import Workspace
@@ -46,8 +43,8 @@ class Engine:
         self._format = AnswerFormat(self.policy, state.verdict_words)
         self._specs = list(event.fields.values())
         self._decide = decider(space)
-        # The kernel knows neither paths nor formats, and text must be read back before the next event.
-        needs_python = any(spec.format or spec.path for spec in self._specs) or self._format.text_offsets
+        # The kernel knows neither paths nor formats.
+        needs_python = any(spec.format or spec.path for spec in self._specs)
         self._decide_directly: Native = (lambda _: UNUSUAL) if needs_python else self._decide
         self._label: Native | None = None
         if event.id:
@@ -74,11 +71,7 @@ class Engine:
             answer = self._decide(tidied)
             if type(answer) is not bytes:
                 _refuse(state, answer, self._specs, tidied)
-            texts = {
-                name: spell(state.texts, np.frombuffer(answer, np.int64, 2, offset))[1].decode() or None
-                for name, offset in self._format.text_offsets.items()
-            }
-        return Decision(self._actions[answer[0]], answer, self._format, texts)
+        return Decision(self._actions[answer[0]], answer, self._format)
 
     def decide_many(self, frame: Any, *, threads: int | None = None) -> "pl.DataFrame":
         """Decides a frame's rows in its order. If any row is bad, it raises and none is counted."""

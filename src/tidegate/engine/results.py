@@ -22,7 +22,7 @@ _WHOLE_FLOAT = r"^(-?[1-9][0-9]{0,18}|0)\.0$"
 _VIEW_WORDS = 2  # of an Arrow string view
 
 
-def spell(texts: Texts, values: WordArray) -> tuple[WordArray, bytes]:
+def _spell(texts: Texts, values: WordArray) -> tuple[WordArray, bytes]:
     """Where each of some texts starts and ends, and all their bytes."""
     offsets = np.zeros(len(values) // 2 + 1, np.int64)
     spell_texts(texts, Words.to(values), len(offsets) - 1, Words.to(offsets), Bytes(0))
@@ -167,7 +167,7 @@ class Results:
         kind, arrow_type, buffer = node.type.kind, self._format.types[node], self.buffers[node]
         values = [buffer.slice(self.bitmap_bytes)]
         if kind == "text":
-            values = list(map(pa.py_buffer, spell(self._format.state.texts, self._words(node))))
+            values = list(map(pa.py_buffer, _spell(self._format.state.texts, self._words(node))))
         elif kind == "integer" and node.type.width == 2:
             low, high = self._words(node).reshape(-1, 2).T
             if ((high != low >> 63) & (high != MISSING)).any():

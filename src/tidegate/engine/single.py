@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -25,7 +25,7 @@ _KNOWN = {
     "none": None,
     "true": True,
     "false": False,
-    "utc": UTC,
+    "utcoffset": datetime.utcoffset,
 }
 
 
@@ -51,6 +51,8 @@ def _native(
         steps=space.steps(tasks),
         word_count=words,
         answer=space.answer,
+        text_count=len(space.text_features) if words else 0,
+        text_features=tables.words(space.text_features),
     )
     return builtin(run_single, job, (space, names))
 

@@ -27,6 +27,7 @@ from tidegate.kernel.windows.advance import advance, scratch_words_for
 from tidegate.kernel.windows.layout import Rows, Store
 from tidegate.kernel.windows.smoothing import smooth
 from tidegate.policy.graph import Node
+from tidegate.policy.types import TEXT
 
 _SKEW_WORDS = 8  # keeps long columns out of each other's cache sets
 
@@ -57,6 +58,7 @@ class Workspace:
         )
         self.stores: dict[StoreState, Store] = {}
         self.answer_words, self.answer = self._answer()
+        self.text_features = [self.column(node) for node in plan.features.values() if node.type == TEXT]
 
         # The stages, in order. Validation is these tasks after the fields have their values.
         self.validation = self._evaluation(0)
@@ -65,9 +67,10 @@ class Workspace:
         self.decision = [self._sequencing(), *self._levels(), self._judgement()]
         self.commit = [Task(commit, self._commit(), True)] if plan.event_key else []
 
+        answer = self.answer_words + LOWERED_WORDS * len(self.text_features)
         models = [node.detail.scratch_words for node in plan.nodes if node.op == "model"]
         states = [len(self.stores) + scratch_words_for(store) for store in self.stores.values()]
-        scratch_words = max(LOWERED_WORDS if state.cases else 1024, self.answer_words, *models, *states)
+        scratch_words = max(LOWERED_WORDS if state.cases else 1024, answer, *models, *states)
         self.scratch = Words.to(self.tables.array(scratch_words))
 
     def column(self, node: Node) -> Column:

@@ -1,4 +1,4 @@
-"""Kernels as Python built-in functions, and the calls of CPython's stable ABI that they use.
+"""Kernels as Python built-in functions, and the calls of CPython's C API that they use.
 
 A built-in costs about 20 ns to call and reads its argument in place, where converting the argument and
 passing Numba's dispatcher costs several hundred. It runs with the GIL held.
@@ -92,6 +92,11 @@ def utf8_of(text: PyObject, size: Words) -> Bytes:
 
 @_api("PyObject_Str", _ADDRESS)
 def new_str(value: PyObject) -> PyObject:
+    raise KernelOnlyError
+
+
+@_api("PyObject_CallOneArg", _ADDRESS)
+def new_result(function: PyObject, argument: PyObject) -> PyObject:
     raise KernelOnlyError
 
 

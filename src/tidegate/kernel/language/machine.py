@@ -44,6 +44,11 @@ def count_ones(word: int) -> int:
     raise KernelOnlyError
 
 
+@primitive(lambda builder, word: call_named(builder, "llvm.cttz.i64", I64, word, I1(0)))
+def trailing_zeros(word: int) -> int:
+    raise KernelOnlyError
+
+
 def _folded_multiply(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     product = builder.mul(builder.zext(a, I128), builder.zext(b, I128))
     return builder.xor(builder.trunc(product, I64), builder.trunc(builder.lshr(product, I128(64)), I64))
@@ -105,3 +110,8 @@ def load_lanes(builder: ir.IRBuilder, place: ir.Value) -> ir.Value:
 def in_every_lane(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     first = builder.insert_element(_VECTOR(None), word, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
+
+
+def lane_bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
+    """Emits a word with a bit for each lane that is true."""
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), I64)

@@ -10,17 +10,18 @@ from tidegate.kernel.language.cpython import (
     int_value,
     new_bytes,
     new_int,
+    new_result,
     new_str,
     release,
     utf8_of,
 )
 from tidegate.kernel.language.jit import entry, inline
-from tidegate.kernel.language.machine import call
+from tidegate.kernel.language.machine import call, move_bytes, stack_words
 from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Struct, Words
 from tidegate.kernel.stages.commit import AnswerWord, answer_place
 from tidegate.kernel.stages.program import Step
-from tidegate.kernel.values.calendar import HOUR, MINUTE, SECOND
-from tidegate.kernel.values.column import NOTHING, store
+from tidegate.kernel.values.calendar import DAY, HOUR, MINUTE, SECOND
+from tidegate.kernel.values.column import NOTHING, Column, load, store
 from tidegate.kernel.values.fields import (
     SECRET,
     TEXT,
@@ -34,8 +35,11 @@ from tidegate.kernel.values.fields import (
     from_time,
 )
 from tidegate.kernel.values.status import CULPRIT_SHIFT, FRESH, REPEAT, UNUSUAL
-from tidegate.kernel.values.text import Texts
+from tidegate.kernel.values.text import ROOM_WORDS, Texts, spell
 from tidegate.kernel.values.times import midnight
+from tidegate.kernel.values.wide import MISSING
+
+TEXT_END = 0xFF  # never part of UTF-8
 
 
 class KnownObjects(Struct):
@@ -50,7 +54,7 @@ class KnownObjects(Struct):
     none: int
     true: int
     false: int
-    utc: int
+    utcoffset: PyObject
 
 
 class NamedField(Struct):
@@ -70,20 +74,31 @@ class Single(Struct):
     steps: Step
     word_count: int
     answer: AnswerWord
+    text_count: int
+    text_features: Words  # the address of each one's Column
 
 
 @inline
 def _from_datetime(known: KnownObjects, field: Field, moment: PyObject) -> Reading:
-    """Reads the bytes that CPython's PyDateTime_GET macros read, which follow the header and the hash."""
+    """Reads the bytes that CPython's datetime macros read, which follow the header and the hash."""
     parts = Bytes(Words(moment + 1) + 1)
-    has_zone = parts[0]
-    if has_zone and Words(parts)[2] != known.utc:
-        return UNUSUAL, NOTHING
+    has_zone, offset = parts[0], 0
+    if has_zone:
+        delta = new_result(known.utcoffset, moment)
+        if not delta:
+            clear_exception()
+            return UNUSUAL, NOTHING
+        has_zone = int(delta.address != known.none)
+        if has_zone:
+            # Days, seconds and microseconds, in 32 bits each.
+            amounts = Words(delta + 1) + 1
+            offset = (amounts[0] << 32 >> 32) * DAY + (amounts[0] >> 32) * SECOND + (amounts[1] & 0xFFFF_FFFF)
+        release(delta)
     clock = midnight(parts[1] << 8 | parts[2], parts[3], parts[4])[1]
     clock += (
         parts[5] * HOUR + parts[6] * MINUTE + parts[7] * SECOND + (parts[8] << 16 | parts[9] << 8 | parts[10])
     )
-    return from_time(field, clock, has_zone)
+    return from_time(field, clock - offset, has_zone)
 
 
 @inline
@@ -144,7 +159,7 @@ def _validate(job: Single, event: PyObject) -> int:
 
 @entry
 def run_single(bound: PyObject, event: PyObject) -> PyObject:
-    """Returns the answer's words as bytes, or the status of a refusal as an int."""
+    """Returns bytes (the answer's words, then each text feature), or the status of a refusal as an int."""
     job = Single(context_of(bound))
     job.texts.clock += 1
     job.status[0] = _validate(job, event)
@@ -156,4 +171,11 @@ def run_single(bound: PyObject, event: PyObject) -> PyObject:
         return new_int(job.status[0])
     for index in range(job.word_count):
         job.scratch[index] = answer_place(job.answer, index, 0)[0]
-    return new_bytes(Bytes(job.scratch), job.word_count * WORD_BYTES)
+    size = job.word_count * WORD_BYTES
+    for index in range(job.text_count):
+        text, room = load(Column(job.text_features[index]), 0), stack_words(ROOM_WORDS)
+        content, length = spell(job.texts, text, room) if text[1] != MISSING else (Bytes(room), 0)
+        move_bytes(Bytes(job.scratch) + size, content, length)
+        Bytes(job.scratch)[size + length] = TEXT_END
+        size += length + 1
+    return new_bytes(Bytes(job.scratch), size)

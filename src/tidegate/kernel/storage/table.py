@@ -7,16 +7,17 @@ A record's first two words are its key.
 
 from llvmlite import ir
 
-from tidegate.kernel.language.jit import KernelOnlyError, branchy, call_named, inline, primitive
+from tidegate.kernel.language.jit import KernelOnlyError, branchy, inline, primitive
 from tidegate.kernel.language.machine import (
-    I1,
     I64,
     LANES,
     folded_multiply,
     in_every_lane,
+    lane_bits,
     load_lanes,
     prefetch,
     shift_right,
+    trailing_zeros,
 )
 from tidegate.kernel.language.pointers import Words
 from tidegate.kernel.storage.heap import Heap, allocate, at, free, zero_words
@@ -63,7 +64,7 @@ def _segment(heap: Heap, table: Table, hashed: int) -> Words:
     return at(heap, at(heap, table.directory)[hashed >> (32 - table.depth)] >> _DEPTH_BITS)
 
 
-def _emit_first_stop(builder: ir.IRBuilder, slots: ir.Value, hashed: ir.Value) -> ir.Value:
+def _emit_stops(builder: ir.IRBuilder, slots: ir.Value, hashed: ir.Value) -> ir.Value:
     words, zeros, shifts, wanted = (
         load_lanes(builder, slots),
         *(in_every_lane(builder, x) for x in (I64(0), I64(32), hashed)),
@@ -72,14 +73,19 @@ def _emit_first_stop(builder: ir.IRBuilder, slots: ir.Value, hashed: ir.Value) -
         builder.icmp_signed("==", words, zeros),
         builder.icmp_signed("==", builder.lshr(words, shifts), wanted),
     )
-    flags = builder.bitcast(is_stop, ir.IntType(LANES))
-    return builder.zext(call_named(builder, f"llvm.cttz.i{LANES}", flags.type, flags, I1(0)), I64)
+    return lane_bits(builder, is_stop)
 
 
-@primitive(_emit_first_stop)
-def _first_stop(slots: Words, hashed: int) -> int:
-    """The first of eight slots that is empty or has this hash, else 8. A loop would often be mispredicted."""
+@primitive(_emit_stops)
+def _stops(slots: Words, hashed: int) -> int:
+    """A bit for each of eight slots that is empty or has this hash. A loop would often be mispredicted."""
     raise KernelOnlyError
+
+
+@inline
+def _home(hashed: int) -> int:
+    """Where a search starts. It is the start of a cache line, so most searches read just one."""
+    return hashed & (_SLOTS - LANES)
 
 
 @inline
@@ -88,18 +94,17 @@ def _search(heap: Heap, table: Table, key: Wide, hashed: int) -> tuple[Words, in
     segment = _segment(heap, table, hashed)
     probes = 0
     while True:
-        place = (hashed + probes) & (_SLOTS - 1)
-        skipped, reach = _first_stop(segment + place, hashed), min(LANES, _SLOTS - place)
-        if skipped >= reach:
-            probes += reach
-            continue
-        slot = segment + (place + skipped)
-        if not slot[0]:
-            return slot, probes + skipped
-        record = record_of(heap, table, (slot[0] & _LOW_HALF) - 1)
-        if record[0] == key[0] and record[1] == key[1]:
-            return slot, probes + skipped
-        probes += skipped + 1
+        line = segment + ((_home(hashed) + probes) & (_SLOTS - 1))
+        stops = _stops(line, hashed)
+        while stops:
+            lane = trailing_zeros(stops)
+            if not line[lane]:
+                return line + lane, probes + lane
+            record = record_of(heap, table, (line[lane] & _LOW_HALF) - 1)
+            if record[0] == key[0] and record[1] == key[1]:
+                return line + lane, probes + lane
+            stops &= stops - 1
+        probes += LANES
 
 
 @inline
@@ -114,9 +119,7 @@ def find(heap: Heap, table: Table, key: Wide) -> int:
 def prefetch_slot(heap: Heap, table: Table, key: Wide) -> None:
     if table.directory:
         hashed = _hash(table, key)
-        slot = _segment(heap, table, hashed) + (hashed & (_SLOTS - 1))
-        prefetch(slot)
-        prefetch(slot + (LANES - 1))
+        prefetch(_segment(heap, table, hashed) + _home(hashed))
 
 
 @inline
@@ -125,8 +128,8 @@ def prefetch_record(heap: Heap, table: Table, key: Wide) -> Words:
     if not table.directory:
         return Words(0)
     hashed = _hash(table, key)
-    segment, place = _segment(heap, table, hashed), hashed & (_SLOTS - 1)
-    slot = segment[(place + _first_stop(segment + place, hashed)) & (_SLOTS - 1)]
+    line = _segment(heap, table, hashed) + _home(hashed)
+    slot = line[trailing_zeros(_stops(line, hashed)) & (LANES - 1)]
     if not slot:
         return Words(0)
     record = record_of(heap, table, (slot & _LOW_HALF) - 1)
@@ -154,8 +157,8 @@ def _split(heap: Heap, table: Table, hashed: int) -> None:
     slots = at(heap, old >> _DEPTH_BITS)
     for index in range(_SLOTS):
         if slots[index]:
-            place = shift_right(slots[index], 32)
-            target = _segment(heap, table, place)
+            moved = shift_right(slots[index], 32)
+            target, place = _segment(heap, table, moved), _home(moved)
             while target[place & (_SLOTS - 1)]:
                 place += 1
             target[place & (_SLOTS - 1)] = slots[index]
@@ -199,12 +202,12 @@ def delete(heap: Heap, table: Table, number: int) -> None:
     key = record[0], record[1]
     hashed = _hash(table, key)
     segment = _segment(heap, table, hashed)
-    hole = place = hashed + _search(heap, table, key, hashed)[1]
+    hole = place = _home(hashed) + _search(heap, table, key, hashed)[1]
     # Later slots of the run move back, so that a search never needs a tombstone.
     while segment[(place + 1) & (_SLOTS - 1)]:
         place += 1
         slot = segment[place & (_SLOTS - 1)]
-        if (place - shift_right(slot, 32)) & (_SLOTS - 1) >= place - hole:
+        if (place - _home(shift_right(slot, 32))) & (_SLOTS - 1) >= place - hole:
             segment[hole & (_SLOTS - 1)] = slot
             hole = place
     segment[hole & (_SLOTS - 1)] = 0

@@ -13,6 +13,7 @@ from tidegate.kernel.language.machine import (
     LANES,
     count_ones,
     in_every_lane,
+    lane_bits,
     load_lanes,
     stack_words,
 )
@@ -30,18 +31,14 @@ def time_lanes(entry_words: int) -> int:
     return sum(1 << lane for lane in range(0, LANES - entry_words + 1, entry_words))
 
 
-def _as_bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
-    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), I64)
-
-
 def _emit_up_to(builder: ir.IRBuilder, place: ir.Value, limit: ir.Value) -> ir.Value:
-    return _as_bits(
+    return lane_bits(
         builder, builder.icmp_signed("<=", load_lanes(builder, place), in_every_lane(builder, limit))
     )
 
 
 def _emit_odd(builder: ir.IRBuilder, place: ir.Value) -> ir.Value:
-    return _as_bits(builder, builder.trunc(load_lanes(builder, place), _FLAGS))
+    return lane_bits(builder, builder.trunc(load_lanes(builder, place), _FLAGS))
 
 
 def _emit_sums(builder: ir.IRBuilder, place: ir.Value, lanes: ir.Value) -> tuple[ir.Value, ...]:
