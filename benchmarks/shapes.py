@@ -49,6 +49,13 @@ def shapes(folder: Path) -> Iterator[Shape]:
                 "",
                 cards,
             )
+    stale = pl.when(pl.int_range(ROWS) % 100 == 99).then(pl.datetime(2001, 1, 1)).otherwise("TX_DATETIME")
+    yield (
+        "sum, one key, 1% stale",
+        {"x": "sum(TX_AMOUNT, window='365d')"},
+        "",
+        cards.with_columns(TX_DATETIME=stale),
+    )
     yield "sum, one key, disordered", {"x": "sum(TX_AMOUNT, window='365d')"}, "", disordered
 
 

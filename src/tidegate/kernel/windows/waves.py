@@ -11,14 +11,24 @@ from tidegate.kernel.storage.heap import at
 from tidegate.kernel.storage.table import NOT_FOUND, add, find, prefetch_record, prefetch_slot, record_of
 from tidegate.kernel.values.column import load
 from tidegate.kernel.values.status import FRESH, REPEAT
-from tidegate.kernel.values.wide import MISSING
+from tidegate.kernel.values.wide import MISSING, wide_equal
 from tidegate.kernel.windows.labels import await_outcome, deliver_next, next_due, note_placement
-from tidegate.kernel.windows.layout import WAVE_ROWS, Cursor, KeyRecord, Store, Visit, entry_at, log_of
+from tidegate.kernel.windows.layout import (
+    DURATION,
+    WAVE_ROWS,
+    Cursor,
+    KeyRecord,
+    Store,
+    Visit,
+    entry_at,
+    log_of,
+)
 
 STAMPS = 8192
 _LOOK_AHEAD_ROWS = 16
 _CACHED_KEYS = 20_000  # an index this small stays in the cache unasked
 _LINE_WORDS = 8
+_STALE_KEY = (0, MISSING - 1)  # no value has this high word
 
 
 @inline
@@ -41,6 +51,21 @@ def _note_outcome(store: Store, row: int) -> None:
         await_outcome(store, due, rows.sequence[row] << 1 | label)
 
 
+@inline
+def _key_numbers(store: Store, row: int) -> tuple[int, int]:
+    """The key that gets a row's entry and the key that it reads, each NOT_FOUND if there is none."""
+    by, rows = load(store.by, row), store.rows
+    is_entered = by[1] != MISSING and (not store.where or store.where[row] == 1)
+    # An event too old for any window sees only itself and is never seen. Under its real key, it would have
+    # to go in behind every entry.
+    is_stale = store.reach == DURATION and rows.time[row] <= rows.horizon[row] - store.keep_duration
+    written = add(store.heap, store.keys, _STALE_KEY if is_stale else by) if is_entered else NOT_FOUND
+    subject = load(store.at, row) if store.at else by
+    if is_entered and wide_equal(subject, by):
+        return written, written
+    return written, NOT_FOUND if is_stale else find(store.heap, store.keys, subject)
+
+
 @branchy
 def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: int) -> tuple[int, int]:
     """Finds or makes the keys of the next wave. Returns its size, and the row after it."""
@@ -56,11 +81,7 @@ def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: in
                 if count:
                     return count, row
                 deliver_next(store)
-            by = load(store.by, row)
-            is_entered = by[1] != MISSING and (not store.where or store.where[row] == 1)
-            read = written = add(heap, store.keys, by) if is_entered else NOT_FOUND
-            if store.at or not is_entered:
-                read = find(heap, store.keys, load(store.at, row) if store.at else by)
+            written, read = _key_numbers(store, row)
             if count and (
                 count == WAVE_ROWS
                 or _is_taken(stamps, written, start, row)
