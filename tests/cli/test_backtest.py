@@ -76,3 +76,30 @@ def test_an_output_that_would_do_harm_or_fail_is_refused_first(tidegate, folder,
     assert result.status == 2
     assert message in result.err
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_skip_bad_taken_for_a_switch_spares_the_first_file_of_events(tidegate, folder, kind):
+    first = folder / f"first.{kind}"
+    getattr(pl.read_csv("events.csv"), f"write_{kind.replace('jsonl', 'ndjson')}")(first)
+    before = first.read_bytes()
+    result = tidegate(f"backtest policy.toml --skip-bad {first.name} events.csv")
+    assert (result.status, "would overwrite" in result.err) == (2, True)
+    assert first.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_skip_bad_replaces_its_own_earlier_file(tidegate, folder, kind):
+    (folder / "bad.csv").write_text((folder / "events.csv").read_text().replace("5.00", "five"))
+    for events in ("events.csv", "bad.csv", "bad.csv", "events.csv"):
+        assert tidegate(f"backtest policy.toml {events} --skip-bad aside.{kind}").status == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_offered"),
+    [("5.00", "five", True), ("2026-01-01 11:00", "01/02/2026", False), ("card", "iban", False)],
+)
+def test_skip_bad_is_offered_only_where_it_is_the_cure(tidegate, folder, old, new, is_offered):
+    (folder / "bad.csv").write_text((folder / "events.csv").read_text().replace(old, new))
+    result = tidegate("backtest policy.toml bad.csv")
+    assert (result.status, "--skip-bad" in result.err) == (2, is_offered)

@@ -75,12 +75,14 @@ def test_text_is_never_a_formula_and_reads_back_as_it_was(tmp_path):
 @pytest.mark.parametrize("writer_type", [FrameWriter, RejectWriter])
 def test_an_error_leaves_the_old_file_and_no_other(tmp_path, name, writer_type):
     path = tmp_path / name
-    path.write_text("old")
+    with FrameWriter(path) as writer:
+        writer.write(pl.DataFrame({"rejected_file": ["old.csv"]}))
+    old = path.read_bytes()
     with pytest.raises(KeyboardInterrupt), writer_type(path) as writer:
         if writer_type is FrameWriter:
             writer.write(FRAME)
         raise KeyboardInterrupt
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], old)
 
 
 def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path):
@@ -150,6 +152,6 @@ def test_ambiguous_and_ragged_rows_do_not_pass_unmended(tmp_path):
 
 
 def test_a_run_with_no_bad_rows_replaces_old_ones(tmp_path):
-    (tmp_path / "bad.csv").write_text("stale")
+    (tmp_path / "bad.csv").write_text("rejected_file,rejected_row,rejected_cause\nold.csv,2,stale\n")
     assert set_aside(tmp_path / "bad.csv") == 0
     assert (tmp_path / "bad.csv").read_text() == "rejected_file,rejected_row,rejected_cause\n"

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby, islice
 from pathlib import Path
 from types import TracebackType
@@ -15,11 +15,13 @@ from typing import IO, Any, Self
 import msgspec
 import polars as pl
 
-from tidegate.errors import TidegateError
+from tidegate.errors import EventError, TidegateError
 from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.columns import fold_name
+from tidegate.inputs.files import column_names
 from tidegate.inputs.formulas import guard
 from tidegate.inputs.json_objects import decode_object, flattened
+from tidegate.inputs.options import ReadOptions
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _ZONED_TIME = "%Y-%m-%dT%H:%M:%S%.f%:z"
@@ -198,6 +200,12 @@ class RejectWriter(_Output):
         self._encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
     def __enter__(self) -> Self:
+        # Taken for a switch, as in `--skip-bad *.csv`, the option would name the first file of events.
+        if self._path.is_file() and self._path.stat().st_size and not _holds_rejects(self._path):
+            raise TidegateError(
+                f"Setting bad rows aside would overwrite {self._path}, which holds something else. "
+                "Name a new file for them, as in --skip-bad bad-rows.csv."
+            )
         if self._format == "jsonl":
             self._lines = self._stack.enter_context(replacing(self._path))
         else:
@@ -253,6 +261,12 @@ class RejectWriter(_Output):
             row = flattened(decode_object(line))
             names = [spellings.setdefault(fold_name(name), name) for name in row]
             yield dict(zip(names, row.values(), strict=True)) if len(set(names)) == len(row) else row
+
+
+def _holds_rejects(path: Path) -> bool:
+    with suppress(EventError):
+        return _REJECT_COLUMNS[0] in column_names(path, ReadOptions())
+    return False
 
 
 def _text(value: msgspec.Raw | None) -> str | None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from tidegate.errors import EventError
 from tidegate.inputs.options import ReadOptions
 from tidegate.offline.backtesting import Decided, stream_backtest
 from tidegate.offline.writing import RejectWriter
@@ -45,7 +46,7 @@ class Reading:
                 self.rejected = rejects.count if rejects else 0
                 return result
 
-        with self.progress(f"Deciding with {policy.path.name}") as advance:
+        with self.progress(f"Deciding with {policy.path.name}") as advance, self._offering_to_skip():
             return stream_backtest(
                 policy,
                 self.sources,
@@ -54,6 +55,18 @@ class Reading:
                 threads=self.threads,
                 skip_bad=self.bad_rows is not None,
             )
+
+    @contextmanager
+    def _offering_to_skip(self) -> Iterator[None]:
+        try:
+            yield
+        except EventError as error:
+            paths = self.sources if isinstance(self.sources, list) else []
+            is_row = str(error).startswith(tuple(f"{path}, row " for path in paths))
+            # Where the message names an option, that option is the cure.
+            if self.bad_rows or not is_row or " --" in str(error):
+                raise
+            raise type(error)(f"{error} To set such rows aside and go on, add --skip-bad FILE.") from error
 
 
 def _watched(
