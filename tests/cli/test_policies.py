@@ -55,3 +55,24 @@ def test_a_faulty_policy_fails_its_check_and_is_bad_input_elsewhere(tidegate, fo
     assert result.status == 1
     assert re.search(r"policy\.toml:20:\d+.*'spnet'.*'spent'", result.err)
     assert tidegate("backtest policy.toml events.csv").status == 2
+
+
+def test_the_commands_that_init_suggests_work_as_written(tidegate, folder):
+    rows = "".join(
+        f"{n},{1_700_000_000 + n * 3600},卡{n % 9},{n % 7},{int(n % 7 == 6)}\n" for n in range(500)
+    )
+    (folder / "my data").mkdir()
+    (folder / "my data/e.csv").write_bytes(rows.encode("gb18030"))
+    options = "--encoding gb18030 --columns id,time,card,amount,fraud"
+    printed = tidegate(f"init site --from 'my data/e.csv' {options}").out
+    policy = folder / "site/policy.toml"
+    backtest, train = re.findall(r"#   tidegate (.*)", policy.read_text())
+    assert backtest in printed
+    assert "Decided 500 events" in tidegate(backtest).out
+    head, tail = policy.read_text().split("# [models.")
+    policy.write_text(head + "[models." + re.sub(r"(?m)^# ", "", tail))
+    assert tidegate(f"{train} --trees 2").status == 0
+
+
+def test_init_given_events_in_place_of_a_folder_points_to_from(tidegate):
+    assert "--from events.csv" in tidegate("init events.csv").err

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from tidegate.policy.loading import load_policy
 
 from tidegate import backtest
 from tidegate.errors import EventError
 from tidegate.inputs.options import ReadOptions
 from tidegate.offline.starter import starter_policy
+from tidegate.policy.loading import load_policy
 
 ROWS = 120
 
@@ -86,8 +86,14 @@ def test_the_last_row_counts(start, tmp_path, monkeypatch):
     assert (event["fields"]["Unit Price"], event["fields"]["size"]) == ("decimal(4)", "text")
 
 
-def test_chinese_names(start, tmp_path):
-    frame = payments()
+def test_a_customer_that_most_rows_lack_is_still_the_key(start, tmp_path):
+    payments(customer_id=[7, None, None] * 40, invoice_no=["a", "b"] * 60).write_csv(tmp_path / "e.csv")
+    assert "customer_count_1d" in start(tmp_path / "e.csv")["features"]
+
+
+@pytest.mark.parametrize("outcomes", [[1, 0], ["是", "否"], ["Y", "N"]])
+def test_chinese_names(start, tmp_path, outcomes):
+    frame = payments(is_fraud=outcomes * 60)
     frame.columns = ["流水号", "交易时间", "卡号", "金额（元）", "是否欺诈"]
     frame.write_csv(tmp_path / "e.csv", datetime_format="%Y年%m月%d日 %H:%M")
     policy = start(tmp_path / "e.csv")

@@ -32,17 +32,24 @@ def init(
 ) -> None:
     """Write a starter policy and a master key."""
     from tidegate.inputs.options import ReadOptions
-    from tidegate.offline.starter import starter_policy
+    from tidegate.offline.starter import command_line, starter_policy
 
+    if folder.is_file():
+        raise TidegateError(
+            f"{folder} is a file, not a folder. To start from its events: "
+            f"tidegate init DIR --from {shlex.quote(str(folder))}"
+        )
     policy, key = folder / "policy.toml", folder / "master.key"
     refuse_existing([policy, key])
     reading = ReadOptions(encoding, separator, decimal_mark, date_order, time_format, columns)
-    text = starter_policy(events, reading)
+    text = starter_policy(events, reading, policy)
     folder.mkdir(parents=True, exist_ok=True)
     _create(policy, text, 0o666)
     say(f"Wrote {policy}.")
     keygen(key)
     say(f"Read and edit the policy, then try: tidegate check {shlex.quote(str(policy))}")
+    if events:
+        say(f"To see what it would have done: {command_line('backtest', policy, events, reading)}")
 
 
 def keygen(

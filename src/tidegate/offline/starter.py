@@ -21,18 +21,21 @@ _RESERVED = frozenset({"action", "rules", "flags", "label"})
 _DAY_SECONDS = 86_400
 
 
-def starter_policy(events: Path | None, options: ReadOptions) -> str:
-    """The text of a policy for this file or, without one, for card payments."""
+def starter_policy(events: Path | None, options: ReadOptions, policy: Path = Path("policy.toml")) -> str:
+    """The text of a policy for this file or, without one, for card payments. It will be saved as `policy`."""
     if events is None:
         roles = guess_roles(_card_payments(), Path())
         opening = ["A starter policy for card payments. Rename the fields to match your events."]
     else:
         roles = guess_roles(survey(events, options), events)
         opening = [f"A starter policy, guessed from {events.name}. Check each guess, then try:"]
-        opening.append(
-            "  " + shlex.join(["tidegate", "backtest", "policy.toml", events.name, *_flags(options)])
-        )
-    return _Draft(roles).text([*opening, *roles.notes])
+        opening.append("  " + command_line("backtest", policy, events, options))
+    return _Draft(roles).text([*opening, *roles.notes], command_line("train", policy, events, options))
+
+
+def command_line(command: str, policy: Path, events: Path | None, options: ReadOptions) -> str:
+    """A command that reads the events as they were read here, from the same working directory."""
+    return shlex.join(["tidegate", command, str(policy), str(events or "EVENTS"), *_flags(options)])
 
 
 def _card_payments() -> Survey:
@@ -76,7 +79,7 @@ class _Draft:
         ]
         self._delay, self._short, self._long = _durations(roles.time)
 
-    def text(self, opening: list[str]) -> str:
+    def text(self, opening: list[str], train_command: str) -> str:
         self._add_features_and_rules()
         sections = [
             list(map(_comment, opening)),
@@ -84,7 +87,7 @@ class _Draft:
             ["[event.fields]", *map(self._field, self._roles.fields)],
             ["[features]", *self._features],
             *([rule] for rule in self._rules),
-            self._model(),
+            self._model(train_command),
         ]
         return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
@@ -180,12 +183,12 @@ class _Draft:
         if len(limit) < 15:
             self._rule("large amount", f"{amount} > {limit}", "Set this limit to suit your business.")
 
-    def _model(self) -> list[str]:
+    def _model(self, train_command: str) -> list[str]:
         name = self._fresh("risk")
         first = "To add a model, " + ("" if self._roles.label else "name a label column in [event], ")
         lines = [
             f"{first}remove the # from the lines below, and run:",
-            f"  tidegate train policy.toml EVENTS --model {name}",
+            f"  {train_command} --model {name}",
             "",
             f"[models.{name}]",
             f'file = "{name}.json"',

@@ -51,7 +51,7 @@ def guess_spec(sample: pl.Series, options: ReadOptions) -> ColumnSpec | None:
         return ColumnSpec(name, "time" if named(name, TIME_WORDS) else "text")
     if time_spec := _as_time(values, options):
         return time_spec
-    if values.str.contains(r"(?i)^(?:true|false|yes|no)$").all():
+    if values.str.contains(r"(?i)^(?:true|false|yes|no|是|否)$").all():
         return ColumnSpec(name, "boolean")
     if not is_code(name) and not values.str.contains(r"^(?:0[0-9]+|\+?[0-9]{16,})$").any():
         batch = _cleaned(values, ColumnSpec(name, "number"), options)

@@ -25,6 +25,7 @@ _OTHER_MONEY = r"balance|\bfee\b|\blimit\b|\bcost\b|余额|手续费"
 _SECRETS = r"\b(cvv|cvc|pin|password|passwd|secret|otp)\b|密码"
 _NOT_KEYS = r"\b(type|status|country|age|segment|category|present|brand)\b|类型"
 _KEYS_MAX = 2
+_KEY_MISSING_SHARE_MAX = 0.9
 _UNITS_MAX = 10**15  # leaves room for the sums of a window in 64 bits
 
 
@@ -74,8 +75,9 @@ def guess_roles(found: Survey, path: Path) -> Roles:
     ids = _ranked([column for column in texts if column.is_unique], _EVENT_IDS)
     roles.id = _first([column for column in ids if not _ranked([column], _KEYS)])
     texts = [column for column in texts if column is not roles.id and not named(column.spec.name, _NOT_KEYS)]
-    texts = [column for column in texts if column.missing * 2 <= found.rows]
-    texts.sort(key=lambda column: not is_code(column.spec.name))
+    # Guests have no customer id, so a key may well be missing from most rows.
+    texts = [column for column in texts if column.missing <= _KEY_MISSING_SHARE_MAX * found.rows]
+    texts.sort(key=lambda column: (column.missing * 2 > found.rows, not is_code(column.spec.name)))
     # One key of each sort, so that a customer's id and name do not make two.
     keys = [ranked[0] for pattern in _KEYS if (ranked := _ranked(texts, (pattern,)))]
     keys = keys or [column for column in texts if is_code(column.spec.name) and not column.is_unique][:1]
