@@ -96,7 +96,7 @@ def test_a_header_alone_gives_one_empty_batch(read):
     ("content", "message"),
     [
         ("", "The file is empty"),
-        ("id,full name,amuont\n1,a,2\n", "'amount' is missing. Did you mean 'amuont'"),
+        ("id,full name,amuont\n1,a,2\n", "'amount' is missing. The nearest name given is 'amuont'"),
         ("id,full name,Amount,AMOUNT\n1,a,2,3\n", "Both 'Amount' and 'AMOUNT'"),
         ("id,full name,amount,amount\n1,a,2,3\n", "Both 'amount' and 'amount'"),
         (None, "No such file"),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tidegate import Engine
 from tidegate.errors import EventError
 from tidegate.inputs.columns import ColumnSpec
 from tidegate.inputs.events import clean_event
@@ -68,7 +69,7 @@ def test_names_and_paths():
 @pytest.mark.parametrize(
     ("event", "message"),
     [
-        ({"amuont": 1}, "The field 'amount' is missing. Did you mean 'amuont'"),
+        ({"amuont": 1}, "The field 'amount' is missing. The nearest name given is 'amuont'"),
         ({"Amount": 1, "AMOUNT": 2}, "Both 'Amount' and 'AMOUNT'"),
         ([1], "not list"),
     ],
@@ -88,3 +89,12 @@ def test_a_real_date_ignores_the_format():
         clean_event({"t": date(2024, 1, 2)}, [ColumnSpec("t", "time", format="%Y-%d-%m")])["t"]
         == "2024-01-02"
     )
+
+
+@pytest.mark.parametrize(("word", "value"), [("是", True), ("否", False), ("1.0", True)])
+def test_a_live_event_spells_booleans_as_a_frame_does(tmp_path, word, value):
+    policy = tmp_path / "policy.toml"
+    policy.write_text('[event]\ntime = "t"\n[event.fields]\nb = "boolean"\n[features]\nsame = "b"')
+    event = {"t": "2024-01-31", "b": word}
+    with Engine(policy) as engine:
+        assert engine.decide(event).features["same"] is engine.decide_many([event])["same"][0] is value

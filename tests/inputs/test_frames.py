@@ -35,7 +35,7 @@ def test_each_kind_of_frame(convert):
         [(1, "1234.5", "2024-02-01"), (2, None, "2024-02-13")],
         [],
     )
-    with pytest.raises(EventError, match=r"'days' is missing\. Did you mean 'Day'"):
+    with pytest.raises(EventError, match=r"'days' is missing\. The nearest name given is 'Day'"):
         read_frame(getattr(FRAME, convert)(), [ColumnSpec("days", "time")])
 
 

@@ -71,7 +71,7 @@ def test_paths(read, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"idd": 1}\n', "'id' is missing. Did you mean 'idd'"),
+        ('{"idd": 1}\n', "'id' is missing. The nearest name given is 'idd'"),
         ('{"ID": 1, "Id": 2}\n', "could be the field 'id'"),
         ('[\n {"id": 1}\n]', "one JSON document"),
         ("\n", "empty"),

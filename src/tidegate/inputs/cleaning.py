@@ -10,12 +10,12 @@ from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.cells import all_match, lost_digits, refuse, refuse_rounded, trimmed
 from tidegate.inputs.columns import ColumnSpec
 from tidegate.inputs.conventions import Rescan
+from tidegate.inputs.events import BOOLEAN_WORDS
 from tidegate.inputs.number_columns import NumberCleaner
 from tidegate.inputs.options import ReadOptions
 from tidegate.inputs.time_columns import TimeCleaner
 
 CLEAN_BOOLEAN = r"(?i)^(?:[01tfyn]|true|false|yes|no)$"
-_BOOLEAN_WORDS = {"1.0": "1", "0.0": "0", "1,0": "1", "0,0": "0", "是": "1", "否": "0"}
 
 
 class Cleaner:
@@ -83,7 +83,7 @@ class Cleaner:
         if spec.kind == "time":
             return self._times.clean(values, spec, problems)
         if spec.kind == "boolean":
-            return values if all_match(values, CLEAN_BOOLEAN) else trimmed(values).replace(_BOOLEAN_WORDS)
+            return values if all_match(values, CLEAN_BOOLEAN) else trimmed(values).replace(BOOLEAN_WORDS)
         return self._numbers.clean(values, spec, problems)
 
     def _clean_numbers(self, values: pl.Series, spec: ColumnSpec, problems: list[Problem]) -> pl.Series:

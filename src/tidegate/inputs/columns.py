@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Literal
 
-from tidegate.errors import EventError, suggestion
+from tidegate.errors import EventError
 
 ColumnKind = Literal["text", "integer", "number", "decimal", "boolean", "time"]
 
@@ -60,8 +61,11 @@ def absent_column(spec: ColumnSpec, names: Collection[object], noun: str = "colu
     """The error for a required field that the source does not have."""
     wanted = spec.path or spec.name
     known = [name for name in names if isinstance(name, str) and name]
-    hint = suggestion(wanted, known)
-    if known and not hint:
+    spellings = {name.casefold(): name for name in known}
+    hint = ""
+    if nearest := get_close_matches(wanted.casefold(), spellings, n=1):
+        hint = f" The nearest name given is {shown(spellings[nearest[0]])}."
+    elif known:
         more = ", ..." if len(known) > _NAMES_SHOWN_MAX else ""
         hint = f" The {noun}s are {', '.join(map(shown, known[:_NAMES_SHOWN_MAX]))}{more}."
     return EventError(f"The {noun} {wanted!r} is missing.{hint}")

@@ -17,6 +17,7 @@ from tidegate.inputs.times import SpellingError, iso_time
 ABSENT: Final = object()
 # What R, pandas, databases and spreadsheets write for no value. In a text field these may be real.
 MISSING_WORDS = frozenset({"", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "\\n"})
+BOOLEAN_WORDS = {"1.0": "1", "0.0": "0", "1,0": "1", "0,0": "0", "是": "1", "否": "0"}
 
 _PANDAS_MISSING = frozenset({"NAType", "NaTType"})
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -36,6 +37,8 @@ def clean_event(event: Mapping[Any, object], specs: Sequence[ColumnSpec]) -> dic
             value = None
         try:
             plain = plain_field_value(value, spec)
+            if spec.kind == "boolean" and isinstance(plain, str):
+                plain = BOOLEAN_WORDS.get(plain.strip(), plain)
             is_spelled_time = spec.kind == "time" and not isinstance(value, date)
             cleaned[spec.name] = _clean_time(plain, spec) if is_spelled_time else plain
         except SpellingError as error:
