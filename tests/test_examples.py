@@ -147,6 +147,15 @@ class TestMarket:
             ("far from VWAP", "BBB", "16:40"),
         }
 
+    def test_a_gap_at_the_open_is_no_stray_price(self):
+        times = ["2024-03-01 15:59", "2024-03-04 09:30", "2024-03-04 09:31"]
+        bars = pl.DataFrame({"time": times, "price": [100, 110, 121], "volume": 1})
+        assert backtest(EXAMPLES / "market/policy.toml", bars)["action"].to_list() == [
+            "allow",
+            "allow",
+            "halt",
+        ]
+
     def test_real_minute_bars_equal_pandas(self, shared_data, tmp_path):
         files = sorted((shared_data / "market").glob("BTCUSDT-*.csv"))
         command = ["backtest", EXAMPLES / "market/policy.toml", *files, "--out", tmp_path / "out.parquet"]
