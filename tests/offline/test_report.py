@@ -218,6 +218,7 @@ class TestPage:
         ]:
             assert expected in page.text
         assert "bad card card == 'bad' block 2 100.0% 2 1 5.00 1" in page.text
+        assert not re.search(r"[a-z]\.[A-Z]", html.split("<body")[1])  # sentences that ran together
         assert (page.tags["svg"], page.tags["polyline"]) == (2, 1)
         assert not page.attributes & {"src", "href"}
         assert not re.search(r"url\(|@import|<script|<link", html)
