@@ -5,9 +5,9 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
 
 SECOND = 10**6
+YEAR = 365 * 86_400 * SECOND
 BLOCK_EVENTS = 1024
 _EARLIER_ONLY = ("lag", "since_last", "is_new")
 
@@ -142,18 +142,24 @@ class History:
 
     def _ewma(self, window, arrived):
         """In floats, since the weights are not rational. Its tests use values of one sign."""
-        folded = [(self.times[each], self._read(window.x, each, each)) for each in arrived]
-        folded = [(time, float(value)) for time, value in folded if value is not None]
-        if not folded:
-            return None
-        level = folded[0][1]
-        for (before, _), (time, value) in pairwise(folded):
+        level = latest = earlier = None
+        for each in arrived:
+            time, value = self.times[each], self._read(window.x, each, each)
+            if value is None:
+                continue
+            if window.halflife and level is not None and latest - time > YEAR and not self.is_late(each):
+                level, latest = earlier
+            if level is None or time > latest:
+                earlier = level, latest
+            if level is None:
+                level, latest = float(value), time
+                continue
             if window.span:
                 kept, weight = (window.span - 1) / (window.span + 1), 2 / (window.span + 1)
             else:
-                decay = -math.log(2) * max(time - before, 0) / SECOND / window.halflife
+                decay = -math.log(2) * max(time - latest, 0) / SECOND / window.halflife
                 kept, weight = math.exp(decay), -math.expm1(decay)
-            level = kept * level + weight * value
+            latest, level = max(latest, time), kept * level + weight * float(value)
         return level
 
 

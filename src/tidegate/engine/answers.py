@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import MAXYEAR, MINYEAR, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -19,12 +19,18 @@ from tidegate.policy.types import NUMBER, TEXT, ValueType
 FLAGS = {"late": LATE, "overflow": OVERFLOWED, "features_forgotten": FEATURES_FORGOTTEN}
 
 
+def _moment(instant: int, zone: tzinfo) -> datetime:
+    moment = EPOCH + timedelta(microseconds=instant)
+    # The first and last hours of the calendar have no local time in some zones.
+    return moment.astimezone(zone) if MINYEAR < moment.year < MAXYEAR else moment
+
+
 def _converter(kind: ValueType, policy: Policy) -> Callable[[Any], Any] | None:
     converters: dict[str, Callable[[Any], Any]] = {
         "boolean": bool,
         "decimal": lambda units: Decimal(f"{units}e-{kind.scale}"),
-        "time": lambda instant: (EPOCH + timedelta(microseconds=instant)).astimezone(policy.event.zone),
-        "date": lambda days: EPOCH.date() + timedelta(days),
+        "time": lambda instant: _moment(instant, policy.event.zone),
+        "date": lambda days: date.fromordinal(min(max(EPOCH.toordinal() + days, 1), date.max.toordinal())),
     }
     return converters.get(kind.kind)
 

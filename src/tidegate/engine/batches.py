@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from tidegate.engine.columns import ColumnSource
+from tidegate.engine.columns import ColumnSource, read_words
 from tidegate.engine.memory import WordArray
 from tidegate.engine.refusals import raise_first
 from tidegate.engine.results import ResultFormat, Results
@@ -22,7 +22,7 @@ from tidegate.kernel.stages.export import ActionExport, Export, export_actions, 
 from tidegate.kernel.stages.ids import withdraw_ids
 from tidegate.kernel.stages.intake import Intake, take_column
 from tidegate.kernel.stages.program import run_steps
-from tidegate.kernel.values.status import FRESH, MEMORY_FULL, REPEAT, UNREADABLE
+from tidegate.kernel.values.status import FRESH, LIMIT_CROSSED, MEMORY_REFUSALS, REPEAT, UNREADABLE
 
 _CHUNK_ROWS_MAX = min(8_192, RECENT_EVENTS)
 _CHUNK_ROWS_MIN = 512
@@ -108,7 +108,7 @@ class _Run:
         self._chunks = -(-results.count // self._rows)
         self._sequence: WordArray | None = None  # set once the rows have been screened
         self._ids = threading.Lock()
-        self._was_full = workers[0].pressure() == MEMORY_FULL
+        self._first_pressure = workers[0].pressure()
         self._has_filled = False
 
     def screen(self) -> None:
@@ -141,15 +141,18 @@ class _Run:
         count = min(self._rows, self._results.count - start)
         rows = slice(start, start + count)
         worker.space.status[:count] = self._results.status[rows]
+        with self._ids:
+            worker.space.state.texts.clock += 1
         worker.validate(count)
         return rows, count
 
     def _decide_chunk(self, turns: Turns, worker: _Worker, chunk: int) -> None:
         rows, count = self._validate(worker, chunk)
         with turns.turn(0, chunk), self._ids:
-            self._has_filled |= not self._was_full and worker.pressure() == MEMORY_FULL
+            # The rows were screened under the pressure at the start, if there was any.
+            self._has_filled |= worker.pressure() > self._first_pressure
             if self._has_filled:
-                worker.space.status[:count] = MEMORY_FULL
+                worker.space.status[:count] = LIMIT_CROSSED
             elif self._sequence is None:
                 worker.admit(count)
             else:
@@ -186,19 +189,25 @@ class BatchRunner:
         sources = [ColumnSource(batch.frame, spec) for spec in state.specs]
         for worker in workers:
             worker.bind(sources, results)
-        state.texts.clock += count
-        state.texts.grace += count
+        # Each worker has a chunk in hand, but text features are read back only after both passes.
+        chunks = count // workers[0].space.capacity + 1
+        state.texts.grace = 2 * chunks if workers[0].space.text_features else len(workers)
         run = _Run(workers, results)
         if count >= _HUGE_PAGES_FROM_ROWS:
             state.use_huge_pages(True)
         try:
             if all_or_none or workers[0].pressure() != FRESH:
                 run.screen()
-            if all_or_none:
-                raise_first(state, batch, results.status, results.status > REPEAT)
+            if all_or_none and (is_bad := results.status > REPEAT).any():
+                if np.isin(results.status[is_bad], MEMORY_REFUSALS).all():
+                    # The earliest time, so that the same rows are not late when they come again.
+                    time = state.policy.fields[state.policy.event.time]
+                    earliest = read_words(batch.frame, time, state.field, keep=False)[0].min()
+                    workers[0].space.let_time_pass(int(earliest), count)
+                raise_first(state, batch, results.status, is_bad)
             run.decide()
         finally:
-            state.texts.grace -= count
+            state.texts.grace = 0
             if count >= _HUGE_PAGES_FROM_ROWS:
                 state.use_huge_pages(False)
             if state.ids.tail > state.clock.events:

@@ -11,6 +11,7 @@ from tidegate.kernel.language.pointers import Bytes, Words
 from tidegate.kernel.stages import intake
 from tidegate.kernel.stages.intake import Intake, Source, take_column
 from tidegate.kernel.values import fields
+from tidegate.kernel.values.calendar import DAY, LATEST
 from tidegate.kernel.values.column import Column
 from tidegate.kernel.values.fields import Field
 from tidegate.policy.types import type_of
@@ -28,6 +29,12 @@ FIELD_KINDS = {
 _FITS_A_WORD = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
 
 
+def _in_microseconds(times: pl.Series, tick: int) -> pl.Series:
+    """Whatever is out of range stays so, where a cast would overflow."""
+    far = 2 * LATEST // tick
+    return times.to_physical().cast(pl.Int64).clip(-far, far) * tick
+
+
 def _in_kernel_form(values: pl.Series, spec: ColumnSpec) -> tuple[int, pl.Series]:
     dtype = values.dtype
     if isinstance(dtype, _FITS_A_WORD):
@@ -41,9 +48,9 @@ def _in_kernel_form(values: pl.Series, spec: ColumnSpec) -> tuple[int, pl.Series
         return intake.BOOLEANS, values
     if isinstance(dtype, pl.Datetime):
         form = intake.INSTANTS if dtype.time_zone else intake.CLOCK_TIMES
-        return form, values if dtype.time_unit != "ms" else values.dt.cast_time_unit("us")
+        return form, values if dtype.time_unit != "ms" else _in_microseconds(values, 1000)
     if dtype == pl.Date and spec.kind == "time":
-        return intake.CLOCK_TIMES, values.cast(pl.Datetime("us"))
+        return intake.CLOCK_TIMES, _in_microseconds(values, DAY)
     if isinstance(dtype, pl.Decimal) and FIELD_KINDS[spec.kind] == fields.EXACT and dtype.scale <= spec.scale:
         return intake.DECIMALS, values
     return intake.STRING_VIEWS, values if dtype == pl.String else values.cast(pl.String)

@@ -17,7 +17,7 @@ from tidegate.errors import TidegateError
 from tidegate.inputs.columns import ColumnSpec
 from tidegate.inputs.events import clean_event
 from tidegate.inputs.frames import read_frame
-from tidegate.kernel.values.status import REPEAT, UNUSUAL
+from tidegate.kernel.values.status import MEMORY_REFUSALS, REPEAT, UNUSUAL
 from tidegate.policy.loading import load_policy
 from tidegate.policy.policy import Policy
 
@@ -38,7 +38,7 @@ class Engine:
         state = State(self.policy)
         space = Workspace(state, 1)
         self._lock = threading.Lock()
-        self._open: tuple[State, BatchRunner] | None = state, BatchRunner(state)
+        self._open: tuple[Workspace, BatchRunner] | None = space, BatchRunner(state)
         self._actions = self.policy.actions
         self._format = AnswerFormat(self.policy, state.verdict_words)
         self._specs = list(event.fields.values())
@@ -67,27 +67,33 @@ class Engine:
     def _decide_tidied(self, event: Mapping[str, Any]) -> Decision:
         tidied = clean_event(event, self._specs)
         with self._lock:
-            state = (self._open or _closed())[0]
+            space = (self._open or _closed())[0]
             answer = self._decide(tidied)
             if type(answer) is not bytes:
-                _refuse(state, answer, self._specs, tidied)
+                if answer in MEMORY_REFUSALS:
+                    space.let_time_pass(space.rows.time[0], 1)
+                _refuse(space.state, answer, self._specs, tidied)
         return Decision(self._actions[answer[0]], answer, self._format)
 
     def decide_many(self, frame: Any, *, threads: int | None = None) -> "pl.DataFrame":
         """Decides a frame's rows in its order. If any row is bad, it raises and none is counted."""
         batch, threads = read_frame(frame, list(self.policy.fields.values())), thread_count(threads)
         with self._lock:
-            state, runner = self._open or _closed()
+            space, runner = self._open or _closed()
             results = runner.run(batch, threads, all_or_none=True)
             raise_first(
-                state, batch, results.status, results.status > REPEAT, " The rows before it were counted."
+                space.state,
+                batch,
+                results.status,
+                results.status > REPEAT,
+                " The rows before it were counted.",
             )
             return results.frame()
 
     def label(self, id: object, label: object, kind: object = None) -> None:
         """Reports an event's outcome, 1 or 0; the latest wins. Give `kind` if the id alone is ambiguous."""
         with self._lock:
-            state = (self._open or _closed())[0]
+            state = (self._open or _closed())[0].state
             if self._label is None:
                 raise TidegateError("Labels need events to have an id. Name its column in [event].")
             given = {"id": id, "kind": kind, "label": label}
@@ -100,7 +106,7 @@ class Engine:
     def memory_bytes(self) -> int:
         """How much of the memory limit the windows and ids take."""
         with self._lock:
-            return (self._open or _closed())[0].used_bytes
+            return (self._open or _closed())[0].state.used_bytes
 
     def close(self) -> None:
         """Frees the state."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from tidegate.engine.columns import FieldFor, read_words
 from tidegate.engine.memory import Arena, Tables, WordArray
-from tidegate.engine.wording import bad_value
+from tidegate.engine.wording import bad_value, cell_at
 from tidegate.errors import PolicyError
 from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.columns import ColumnSpec
@@ -22,7 +22,7 @@ def checked_words(batch: Batch, spec: ColumnSpec, field_for: FieldFor, *, keep: 
     words, status = read_words(batch.frame, spec, field_for, keep=keep)
     if status.any():
         row = int(np.flatnonzero(status)[0])
-        cause = bad_value(int(status[row]), spec, batch.frame[spec.name][row])
+        cause = bad_value(int(status[row]), spec, cell_at(batch.frame, spec.name, row))
         raise PolicyError(batch.describe(Problem(row, spec.name, cause)))
     return words
 

@@ -12,14 +12,13 @@ import numpy as np
 import numpy.typing as npt
 
 from tidegate.errors import MemoryLimitError
-from tidegate.kernel.language.pointers import WORD_BYTES, Pointer, Struct, Words
+from tidegate.kernel.language.pointers import LINE_WORDS, WORD_BYTES, Pointer, Struct, Words
 from tidegate.kernel.storage.heap import SIZE_CLASSES, Heap
 from tidegate.kernel.storage.table import Table
 
 Record = TypeVar("Record", bound=Struct)
 WordArray = npt.NDArray[np.int64]
 
-_LINE_WORDS = 8
 _SLAB_WORDS = 1024
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 _SMALL_PAGES_BYTES = 2 * 2**20  # a small arena stays small
@@ -43,9 +42,11 @@ def _fill(record: Record, fields: Mapping[str, Any]) -> Record:
 class Arena:
     """A heap that never moves: its address space is reserved whole, and takes memory only as it is used."""
 
-    def __init__(self, reserved_bytes: int) -> None:
+    def __init__(self, usable_bytes: int, spare_bytes: int = 0) -> None:
         try:
-            self._mapping = mmap.mmap(-1, reserved_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+            self._mapping = mmap.mmap(
+                -1, usable_bytes + spare_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
+            )
         except (OSError, OverflowError):
             raise MemoryLimitError(
                 "There is too little address space for the memory limit. Lower memory_limit in the policy."
@@ -53,6 +54,7 @@ class Arena:
         self.use_huge_pages(False)
         self.heap = Heap.to(np.frombuffer(self._mapping, np.int64))
         self.heap.top = Heap.words + SIZE_CLASSES
+        self.heap.top_max = usable_bytes // WORD_BYTES
 
     def use_huge_pages(self, wanted: bool) -> None:
         with suppress(AttributeError, OSError):
@@ -82,9 +84,9 @@ class Tables:
     def array(self, count: int) -> WordArray:
         """Zeroed words. A long array starts on a cache line."""
         if count > len(self._slab):
-            block = np.zeros(max(count, _SLAB_WORDS) + _LINE_WORDS, np.int64)
+            block = np.zeros(max(count, _SLAB_WORDS) + LINE_WORDS, np.int64)
             self._owned.append(block)
-            block = block[-block.ctypes.data // WORD_BYTES % _LINE_WORDS :]
+            block = block[-block.ctypes.data // WORD_BYTES % LINE_WORDS :]
             if count > _SLAB_WORDS // 2:
                 return block[:count]
             self._slab = block

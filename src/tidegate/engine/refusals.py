@@ -7,7 +7,7 @@ import numpy.typing as npt
 
 from tidegate.engine.memory import WordArray
 from tidegate.engine.state import State
-from tidegate.engine.wording import bad_value
+from tidegate.engine.wording import bad_value, cell_at
 from tidegate.errors import ConflictError, EventError, MemoryLimitError, TidegateError, UnknownEventError
 from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.columns import ColumnSpec
@@ -33,9 +33,11 @@ def explain(
             name,
             f"the id {value_of(name)!r} was already used by an event with other values.",
         )
-    if code in (status.NEW_KEY, status.MEMORY_FULL):
-        refused = "new keys are" if code == status.NEW_KEY else "all new events are"
-        cause = f"the memory limit of {state.limit_bytes / 1e6:,.0f} MB is reached, so {refused} refused."
+    if code in status.MEMORY_REFUSALS:
+        refused = {status.NEW_KEY: "new keys", status.MEMORY_FULL: "all new events"}.get(
+            code, "the remaining rows"
+        )
+        cause = f"the memory limit of {state.limit_bytes / 1e6:,.0f} MB is reached, so {refused} are refused."
         return MemoryLimitError, None, f"{cause} Raise memory_limit in the policy."
     if code == status.UNKNOWN_ID:
         return UnknownEventError, None, f"no event has the id {value_of('id')!r}."
@@ -56,7 +58,7 @@ def problems_of(
         if row in unreadable:
             return EventError, unreadable[row]
         error, column, cause = explain(
-            state, int(statuses[row]), state.specs, lambda name: batch.frame[name][row]
+            state, int(statuses[row]), state.specs, lambda name: cell_at(batch.frame, name, row)
         )
         return error, Problem(row, column, cause)
 

@@ -13,7 +13,7 @@ from tidegate.inputs.columns import ColumnSpec
 from tidegate.kernel.expressions.operations import Op
 from tidegate.kernel.expressions.rules import FIRST_RULE_BIT
 from tidegate.kernel.language.pointers import WORD_BYTES
-from tidegate.kernel.stages.commit import RECENT_EVENTS, RING_STRIDE, Recent
+from tidegate.kernel.stages.commit import RING_STRIDE, Recent
 from tidegate.kernel.stages.ids import IdRecord, Ids
 from tidegate.kernel.stages.sequencing import BLOCK_EVENTS, Clock
 from tidegate.kernel.storage.log import Log
@@ -29,7 +29,8 @@ from tidegate.policy.policy import Plan, Policy
 from tidegate.policy.types import NUMBER, TEXT
 
 _CEILING = 1.25  # times the limit: the room that known keys have to grow in
-_RESERVED_EXTRA_BYTES = 4 * 2**30  # for what one chunk may add before the limit is next looked at
+_SPARE_BYTES = 4 * 2**30  # for what one chunk may add before the limit is next looked at
+_ADDRESS_SPACE_BYTES = 2**44  # an eighth of what a process has
 
 
 class State:
@@ -43,6 +44,9 @@ class State:
         self.lasting_words = self.verdict_words + sum(map(len, plan.scores.values()))
         self.spelled = _spelled(plan)
         self.arenas: list[Arena] = []
+        groups = group_windows(plan.nodes)
+        # Free lists can hold as much again as is in use.
+        self._arena_bytes = min(2 * self.ceiling_bytes, _ADDRESS_SPACE_BYTES // (len(groups) + 1))
         # Seeds guard against crafted keys. No result depends on them.
         seed = secrets.randbits(63)
 
@@ -54,9 +58,7 @@ class State:
         spellings = arena.table(Spelling.words, seed)
         keys = {"key_low": secrets.randbits(63), "key_high": secrets.randbits(63)}
         # What is spelled while the clock stands at the end of time is kept for good.
-        self.texts = arena.root(
-            Texts, heap=arena.heap, table=spellings, **keys, clock=MISSING, grace=RECENT_EVENTS
-        )
+        self.texts = arena.root(Texts, heap=arena.heap, table=spellings, **keys, clock=MISSING)
         self.lookups = {
             source: LoadedLookup(source, self._tables, self.field, seed) for source in plan.lookups
         }
@@ -79,7 +81,7 @@ class State:
             SmoothingState(nodes, self._arena(), seed)
             if nodes[0].detail.function == "ewma"
             else StoreState(nodes, self._arena(), seed, can_be_labelled)
-            for nodes in group_windows(plan.nodes)
+            for nodes in groups
         ]
 
     @property
@@ -104,7 +106,7 @@ class State:
         )
 
     def _arena(self) -> Arena:
-        self.arenas.append(Arena(self.ceiling_bytes + _RESERVED_EXTRA_BYTES))
+        self.arenas.append(Arena(self._arena_bytes, _SPARE_BYTES))
         return self.arenas[-1]
 
     def _constants(self, nodes: list[Node]) -> dict[Node, WordArray]:

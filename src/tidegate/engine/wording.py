@@ -1,7 +1,10 @@
 """Words for why the kernel could not take a value."""
 
+import polars as pl
+
 from tidegate.inputs.columns import ColumnSpec, shown
 from tidegate.kernel.values import status
+from tidegate.kernel.values.calendar import DAY, EARLIEST, LATEST
 from tidegate.kernel.values.text import TEXT_BYTES_MAX
 
 _WANTED = {
@@ -12,6 +15,17 @@ _WANTED = {
     "boolean": "true or false (1 or 0)",
     "time": "a date, a time or a number since the epoch",
 }
+
+
+def cell_at(frame: pl.DataFrame, name: str, row: int) -> object:
+    cell = frame[name].slice(row, 1)
+    if cell.dtype.is_temporal():
+        ticks = cell.to_physical().item()
+        # Far enough out, neither Python nor Polars can spell a time.
+        day = {"ns": DAY * 1000, "us": DAY, "ms": DAY // 1000}.get(getattr(cell.dtype, "time_unit", ""), 1)
+        if ticks is not None and not EARLIEST + DAY <= ticks // day * DAY <= LATEST - DAY:
+            return ticks
+    return cell.item()
 
 
 def bad_value(code: int, spec: ColumnSpec, value: object) -> str:

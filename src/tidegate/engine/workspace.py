@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from tidegate.engine.memory import Tables, WordArray
 from tidegate.engine.state import State
 from tidegate.engine.stores import StoreState
@@ -18,6 +20,7 @@ from tidegate.kernel.scoring.job import ScoreJob
 from tidegate.kernel.stages.admission import Admission, KeyProbe, MemoryGuard, admit, guard_memory
 from tidegate.kernel.stages.commit import AnswerWord, Commit, commit
 from tidegate.kernel.stages.program import Step
+from tidegate.kernel.stages.relief import relieve
 from tidegate.kernel.stages.sequencing import Sequencing, sequence_events
 from tidegate.kernel.values.column import Column
 from tidegate.kernel.values.fields import Field
@@ -87,6 +90,12 @@ class Workspace:
             Step, [{"function": task.function.address, "job": task.job} for task in tasks]
         )
 
+    def let_time_pass(self, time: int, events: int) -> None:
+        """For events that were refused for want of memory."""
+        stores = np.array([store.address for store in self.stores.values()], np.int64)
+        lateness = self.state.policy.event.lateness_us
+        relieve(self.state.clock, lateness, Words.to(stores), len(stores), time, events)
+
     def _array(self, width: int = 1) -> WordArray:
         return self.tables.array(self.capacity * width + (_SKEW_WORDS if self.capacity > 1 else 0))
 
@@ -105,7 +114,14 @@ class Workspace:
             *plan.features.values(),
         ):
             column = self.column(node)
-            words += [{"data": column.data + half, "stride": column.width} for half in range(column.width)]
+            words += [
+                {
+                    "data": column.data + half,
+                    "stride": column.width,
+                    "starts_text": node.type == TEXT and not half,
+                }
+                for half in range(column.width)
+            ]
         return len(words), self.tables.records(AnswerWord, words)
 
     def _evaluation(self, level: int) -> list[Task]:
@@ -244,6 +260,7 @@ class Workspace:
             ids=state.ids,
             rows=self.rows,
             recent=state.recent,
+            texts=state.texts if self.text_features else None,
             lasting_count=state.lasting_words,
             word_count=self.answer_words,
             answer=self.answer,

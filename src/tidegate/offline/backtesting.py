@@ -19,7 +19,7 @@ from tidegate.inputs.batch import Batch, Problem
 from tidegate.inputs.files import read_file
 from tidegate.inputs.frames import read_frame
 from tidegate.inputs.options import ReadOptions
-from tidegate.kernel.values.status import MEMORY_FULL, NEW_KEY, REPEAT
+from tidegate.kernel.values.status import MEMORY_REFUSALS, REPEAT
 from tidegate.offline.ordering import OrderWatch, OutOfOrderError, TimeOrder
 from tidegate.policy.loading import load_policy
 from tidegate.policy.policy import Policy
@@ -140,7 +140,7 @@ class _Backtesting:
         is_bad = status > REPEAT
         rejected, kept = [], None
         if is_bad.any():
-            is_fatal = np.isin(status, (NEW_KEY, MEMORY_FULL)) if self._skip_bad else is_bad
+            is_fatal = np.isin(status, MEMORY_REFUSALS) if self._skip_bad else is_bad
             raise_first(state, batch, status, is_fatal)
             problems = problems_of(state, batch, status, np.flatnonzero(is_bad).tolist())
             rejected, kept = [(batch, [problem for _, problem in problems])], np.flatnonzero(~is_bad)

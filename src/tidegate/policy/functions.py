@@ -139,7 +139,10 @@ def _lower(graph: Algebra, text: Node) -> Node:
 def _startswith(graph: Algebra, text: Node, prefix: Node) -> Node:
     for part in (text, prefix):
         require(part.type == TEXT, "startswith", "text", part)
-    return graph.node(Op.STARTS_WITH, BOOLEAN, text, prefix)
+    # As a value, '10.0' is the same as '10'. A mark after it keeps the prefix as it is written.
+    is_marked = isinstance(prefix.detail, str) and prefix.op == "constant" and prefix.detail.endswith(".0")
+    prefix = graph.literal(prefix.detail + "*") if is_marked else prefix
+    return graph.node(Op.STARTS_WITH, BOOLEAN, text, prefix, graph.literal(int(is_marked)))
 
 
 FUNCTIONS: dict[str, Callable[..., Node]] = {

@@ -40,7 +40,11 @@ class _Loader:
         if content.event is None and (content.features or content.rules):
             document.report((), "Features and rules need an [event] section that names the `time` column.")
         if training is not None and training not in content.models:
-            known = f" Its models are {', '.join(content.models)}." if content.models else ""
+            known = (
+                f" Its models are {', '.join(content.models)}."
+                if content.models
+                else " Add it, with its `file` and `inputs`."
+            )
             document.report(("models",), f"The policy has no [models.{training}].{known}")
         self.event = read_event_section(
             document, content.event or _NO_EVENTS, [*content.features, *content.models]
@@ -232,6 +236,12 @@ class _Loader:
             name: graph.to_number(node)
             for name, node in features.items()
             if node.type.kind == "decimal" and not node.type.is_money
+        }
+        # A repeat's first answer is written over the features, so a field or a constant gets a copy.
+        features |= {
+            name: graph.node(Op.COALESCE, node.type, node, node)
+            for name, node in features.items()
+            if node.op in ("field", "constant")
         }
         scores = {
             name: found if isinstance(found, tuple) else (found,)

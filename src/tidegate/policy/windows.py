@@ -36,6 +36,8 @@ Key = tuple[Node, ...]
 
 def window_of(graph: Algebra, function: str, arguments: Arguments, by: Key, at: Key) -> Window:
     """The arguments that all window functions share."""
+    if any(part.type == NONE for part in (*by, *at, *filter(None, [arguments.get("where")]))):
+        raise PolicyError("None is missing, so no event would count. Leave the argument out instead.")
     if at and len(at) != len(by):
         raise PolicyError("`at` must have as many parts as `by`.")
     for written, read in zip(by, at, strict=False):

@@ -44,7 +44,7 @@ def _of_present(job: Evaluation, instruction: Instruction, a: Wide, b: Wide, scr
     elif op == Op.DAY:
         word = (a[0] + offset_at(job.zone, a[0]) - b[0]) // DAY
     elif op == Op.STARTS_WITH:
-        word = starts_with(job.texts, a, b)
+        word = starts_with(job.texts, a, b, instruction.c.data[0])
     elif op == Op.FIND_ROW:
         word = find_row(Lookup(instruction.table), a, b[0])
     else:

@@ -55,7 +55,7 @@ class Op(IntEnum):
     DAY = auto()  # the local date, b microseconds before a
     PAIR = auto()
     LOWER = auto()
-    STARTS_WITH = auto()
+    STARTS_WITH = auto()  # whether a starts with all but the last c bytes of b
     FIND_ROW = auto()  # where the lookup has key a at time b
     CELL = auto()  # the value b words into the row at a
 

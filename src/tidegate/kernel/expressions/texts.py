@@ -40,10 +40,10 @@ def lower(texts: Texts, cases: CaseTable, text: Wide, lowered: Bytes) -> Wide:
 
 
 @kernel
-def starts_with(texts: Texts, text: Wide, prefix: Wide) -> int:
+def starts_with(texts: Texts, text: Wide, prefix: Wide, ignored: int) -> int:
     content, size = spell(texts, text, stack_words(ROOM_WORDS))
     wanted, wanted_size = spell(texts, prefix, stack_words(ROOM_WORDS))
-    place = 0
+    place, wanted_size = 0, wanted_size - ignored
     while place < min(size, wanted_size) and content[place] == wanted[place]:
         place += 1
     return int(place == wanted_size)

@@ -20,6 +20,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import models, register_model, type_callable
 
 WORD_BYTES = 8
+LINE_WORDS = 8  # in a cache line
 _BYTE = ir.IntType(8)
 _WORD = ir.IntType(64)
 _ADDRESS = _BYTE.as_pointer()

@@ -3,12 +3,11 @@
 from tidegate.kernel.language.jit import branchy, entry, inline
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.stages.ids import Ids, add_id, find_id, id_record, is_mostly_rising
-from tidegate.kernel.storage.heap import Heap
+from tidegate.kernel.storage.heap import Heap, is_exhausted
 from tidegate.kernel.storage.table import NOT_FOUND, Table, find, prefetch_slot, scramble
 from tidegate.kernel.values.column import Column, load
 from tidegate.kernel.values.status import CONFLICT, FRESH, MEMORY_FULL, NEW_KEY, REPEAT
-from tidegate.kernel.values.wide import MISSING
-from tidegate.kernel.windows.layout import Rows
+from tidegate.kernel.windows.layout import Rows, is_entered
 
 _PREFETCH_ROWS = 16
 
@@ -33,7 +32,7 @@ class MemoryGuard(Struct):
     heap_count: int
     heaps: Words
     limit_words: int  # past this much in use, new keys are refused
-    ceiling_words: int  # past this much handed out, every new event is
+    ceiling_words: int  # past this much, every new event is
     status: Words
     admission: Admission  # unset if events have no id
     probe_count: int
@@ -79,21 +78,20 @@ def _refusal(job: MemoryGuard, row: int, is_full: bool) -> int:
     for index in range(job.probe_count):
         probe = job.probes + index
         key = load(probe.by, row)
-        is_entered = key[1] != MISSING and (not probe.where or probe.where[row] == 1)
-        if is_entered and find(probe.heap, probe.keys, key) == NOT_FOUND:
+        if is_entered(key, probe.where, row) and find(probe.heap, probe.keys, key) == NOT_FOUND:
             return NEW_KEY
     return FRESH
 
 
 @inline
 def _pressure(job: MemoryGuard) -> int:
-    top = freed = 0
+    used = 0
     for index in range(job.heap_count):
-        top += Heap(job.heaps[index]).top
-        freed += Heap(job.heaps[index]).freed
-    if top > job.ceiling_words:
-        return MEMORY_FULL
-    return NEW_KEY if top - freed > job.limit_words else FRESH
+        heap = Heap(job.heaps[index])
+        if is_exhausted(heap):
+            return MEMORY_FULL
+        used += heap.top - heap.freed
+    return MEMORY_FULL if used > job.ceiling_words else NEW_KEY if used > job.limit_words else FRESH
 
 
 @entry

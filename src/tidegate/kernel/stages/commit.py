@@ -9,7 +9,9 @@ from tidegate.kernel.language.jit import branchy, entry, inline, kernel
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.stages.ids import Ids, id_record
 from tidegate.kernel.storage.heap import Heap, copy_words
+from tidegate.kernel.values.column import get
 from tidegate.kernel.values.status import FRESH, REPEAT
+from tidegate.kernel.values.text import Texts, hold
 from tidegate.kernel.values.wide import MISSING
 from tidegate.kernel.windows.layout import Rows
 
@@ -22,6 +24,7 @@ RING_STRIDE = _RING_EVENTS + 8  # the extra cache line keeps features out of eac
 class AnswerWord(Struct):
     data: Words
     stride: int
+    starts_text: int
 
 
 class Recent(Struct):
@@ -35,6 +38,7 @@ class Commit(Struct):
     ids: Ids
     rows: Rows
     recent: Recent
+    texts: Texts  # unset if no feature is text
     lasting_count: int
     word_count: int
     answer: AnswerWord
@@ -69,8 +73,21 @@ def _keep_whole(job: Commit, start: int, stop: int) -> bool:
 
 
 @branchy
+def _hold_texts(job: Commit, start: int, stop: int) -> None:
+    """A text keeps its spelling for as long as it is in the ring."""
+    for index in range(job.lasting_count, job.word_count):
+        for row in range(start, stop if (job.answer + index).starts_text else start):
+            if job.rows.status[row] == FRESH:
+                place = job.rows.sequence[row] & (_RING_EVENTS - 1)
+                hold(job.texts, get(answer_place(job.answer, index, row), 2), 1)
+                hold(job.texts, (_ring(job, index)[place], _ring(job, index + 1)[place]), -1)
+
+
+@branchy
 def _commit(job: Commit, start: int, stop: int) -> None:
     status, sequence = job.rows.status, job.rows.sequence
+    if job.texts:
+        _hold_texts(job, start, stop)
     for index in range(job.lasting_count, job.word_count if not _keep_whole(job, start, stop) else 0):
         ring, words, stride = _ring(job, index), (job.answer + index).data, (job.answer + index).stride
         for row in range(start, stop):
@@ -93,6 +110,10 @@ def _commit(job: Commit, start: int, stop: int) -> None:
             elif is_recent:
                 word = _ring(job, index)[sequence[row] & (_RING_EVENTS - 1)]
             answer_place(job.answer, index, row)[0] = word
+        for index in range(job.word_count if job.texts else 0):
+            # Marks it as used, so that it outlasts the call even if the ring moves on.
+            if (job.answer + index).starts_text:
+                hold(job.texts, get(answer_place(job.answer, index, row), 2), 0)
         if not is_recent and job.word_count > job.lasting_count:
             answer_place(job.answer, 0, row)[0] |= FEATURES_FORGOTTEN
 

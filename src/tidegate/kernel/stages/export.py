@@ -15,7 +15,7 @@ class Export(Struct):
     first_row: Words  # a multiple of 64, so that threads never share a word of a bitmap
     values: Words
     width: int  # in words; 0 is a bitmap
-    validity: Words  # unset if it is not wanted
+    validity: Words
 
 
 @entry
@@ -24,13 +24,10 @@ def export_column(job: Export, scratch: Words, start: int, stop: int) -> int:
     values = job.values + first * job.width
     if job.width == width:
         copy_words(values, words, stop * width)
-    elif job.width == 1:
-        for row in range(stop):
-            values[row] = words[2 * row]
     elif job.width == 2:
         for row in range(stop):
             values[2 * row], values[2 * row + 1] = words[row], words[row] >> 63
-    for group in range(0, stop if job.validity else 0, 64):
+    for group in range(0, stop, 64):
         count, present, truths = min(64, stop - group), 0, 0
         if width == 1:
             for bit in range(count):

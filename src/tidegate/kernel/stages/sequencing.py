@@ -4,7 +4,7 @@ The watermark is the running maximum of the medians of blocks of event times. It
 and a wild timestamp cannot move it.
 """
 
-from tidegate.kernel.language.jit import entry, kernel
+from tidegate.kernel.language.jit import entry, inline, kernel
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.storage.heap import Heap
 from tidegate.kernel.storage.table import Table, add
@@ -20,6 +20,7 @@ class Clock(Struct):
 
     events: int
     watermark: int
+    times_noted: int
 
 
 class Sequencing(Struct):
@@ -51,19 +52,26 @@ def _lower_median(times: Words) -> int:
     return times[middle]
 
 
+@inline
+def note_time(clock: Clock, time: int) -> None:
+    times = Words(clock + 1)
+    times[clock.times_noted % BLOCK_EVENTS] = time
+    clock.times_noted += 1
+    if clock.times_noted % BLOCK_EVENTS == 0:
+        clock.watermark = max(clock.watermark, _lower_median(times))
+
+
 @entry
 def sequence_events(job: Sequencing, scratch: Words, start: int, stop: int) -> int:
-    clock, rows, times = job.clock, job.rows, Words(job.clock + 1)
+    clock, rows = job.clock, job.rows
     for row in range(start, stop):
         job.overflows[row] = 0
         rows.horizon[row] = clock.watermark - job.lateness
         if rows.status[row] != FRESH:
             continue
         rows.sequence[row] = clock.events
-        times[clock.events % BLOCK_EVENTS] = rows.time[row]
         clock.events += 1
-        if clock.events % BLOCK_EVENTS == 0:
-            clock.watermark = max(clock.watermark, _lower_median(times))
+        note_time(clock, rows.time[row])
         if job.kind:
             add(job.heap, job.kinds, load(job.kind, row))
     return 0

@@ -2,11 +2,10 @@
 
 from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import leading_zeros, move_bytes
-from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Struct, Words
+from tidegate.kernel.language.pointers import LINE_WORDS, WORD_BYTES, Bytes, Struct, Words
 
 # Blocks have 4, 5, 6 or 7 times a power of two words. Each size has a free list, after the header.
 SIZE_CLASSES = 160
-_LINE_WORDS = 8
 _PAGE_WORDS = 512
 _TOUCHED_WORDS = 32 * _PAGE_WORDS
 
@@ -14,11 +13,17 @@ _TOUCHED_WORDS = 32 * _PAGE_WORDS
 class Heap(Struct):
     top: int  # words handed out so far, the header included
     freed: int  # words that wait in free lists
+    top_max: int  # the address space ends far enough past this for any one chunk of rows
 
 
 @inline
 def at(heap: Heap, offset: int) -> Words:
     return Words(heap) + offset
+
+
+@inline
+def is_exhausted(heap: Heap) -> bool:
+    return heap.top > heap.top_max
 
 
 @inline
@@ -52,8 +57,8 @@ def allocate(heap: Heap, words: int) -> int:
         zero_words(at(heap, offset), words)
         return offset
     offset = heap.top
-    if size % _LINE_WORDS == 0:
-        offset += -offset % _LINE_WORDS
+    if size % LINE_WORDS == 0:
+        offset += -offset % LINE_WORDS
     # Pages are touched many at a time, so that few events ever wait for the system to supply one.
     if (offset + size) // _TOUCHED_WORDS != heap.top // _TOUCHED_WORDS:
         for page in range(heap.top, ((offset + size) // _TOUCHED_WORDS + 1) * _TOUCHED_WORDS, _PAGE_WORDS):

@@ -19,5 +19,8 @@ UNREADABLE = 14  # the file reader found the fault, and has its words
 UNUSUAL = 15  # a single event that Python must tidy first
 UNKNOWN_ID = 16
 AMBIGUOUS_ID = 17
+LIMIT_CROSSED = 18  # by earlier rows of the same frame
+
+MEMORY_REFUSALS = (NEW_KEY, MEMORY_FULL, LIMIT_CROSSED)
 
 CULPRIT_SHIFT = 8

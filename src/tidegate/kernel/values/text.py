@@ -10,7 +10,7 @@ from llvmlite import ir
 from tidegate.kernel.language.jit import KernelOnlyError, inline, kernel, primitive
 from tidegate.kernel.language.machine import I64, move_bytes, stack_words
 from tidegate.kernel.language.pointers import WORD_BYTES, Bytes, Struct, Words
-from tidegate.kernel.storage.heap import Heap, allocate, at, free
+from tidegate.kernel.storage.heap import Heap, allocate, at, free, is_exhausted
 from tidegate.kernel.storage.table import NOT_FOUND, Table, add, delete, find, next_to_sweep, record_of
 from tidegate.kernel.values.column import NOTHING
 from tidegate.kernel.values.fingerprint import packed, siphash
@@ -31,7 +31,7 @@ class Texts(Struct):
     key_low: int
     key_high: int
     locked: int
-    clock: int  # counts rows, and stands still during a call
+    clock: int  # counts chunks of rows
     grace: int  # a spelling that nothing holds may go once it is unused for longer than this
 
 
@@ -102,6 +102,8 @@ def _plain_integer(content: Bytes, size: int) -> int:
 @kernel
 def _keep(texts: Texts, value: Wide, content: Bytes, size: int) -> None:
     heap, table = texts.heap, texts.table
+    if is_exhausted(heap):
+        return  # the event is about to be refused
     _lock(texts, 1)
     kept = Spelling(record_of(heap, table, add(heap, table, value)))
     kept.used_at = max(kept.used_at, texts.clock)

@@ -13,7 +13,7 @@ from tidegate.kernel.storage.log import Log, record_at
 from tidegate.kernel.storage.table import Table
 from tidegate.kernel.values.column import Column, get
 from tidegate.kernel.values.text import Texts
-from tidegate.kernel.values.wide import Wide
+from tidegate.kernel.values.wide import MISSING, Wide
 
 # What a store's windows reach over.
 DURATION, LAST_EVENTS, ALL_HISTORY = range(3)
@@ -157,6 +157,11 @@ class Visit(Struct):
 
 
 KEY_RECORD_WORDS = KeyRecord.words + Log.words
+
+
+@inline
+def is_entered(by: Wide, where: Words, row: int) -> bool:
+    return by[1] != MISSING and (not where or where[row] == 1)
 
 
 @inline

@@ -6,10 +6,13 @@ from tidegate.kernel.language.jit import entry, inline
 from tidegate.kernel.language.pointers import Floats, Struct, Words
 from tidegate.kernel.storage.heap import Heap
 from tidegate.kernel.storage.table import NOT_FOUND, Table, add, find, record_of
+from tidegate.kernel.values.calendar import DAY, EARLIEST
 from tidegate.kernel.values.column import Column, load, number_word
 from tidegate.kernel.values.status import FRESH
 from tidegate.kernel.values.wide import MISSING
-from tidegate.kernel.windows.layout import Rows
+from tidegate.kernel.windows.layout import Rows, is_entered
+
+_WILD_GAP = 365 * DAY
 
 
 class Smoothing(Struct):
@@ -31,15 +34,22 @@ class Smoothed(Struct):
     high: int
     is_set: int
     mean: float
-    time: int
+    time: int  # the latest so far
+    earlier_mean: float  # as they were before the time last rose
+    earlier_time: int
 
 
 @inline
 def _fold_in(job: Smoothing, row: int) -> None:
     by, number, time = load(job.by, row), job.source[row], job.rows.time[row]
-    if by[1] == MISSING or math.isnan(number) or (job.where and job.where[row] != 1):
+    if math.isnan(number) or not is_entered(by, job.where, row):
         return
     key = Smoothed(record_of(job.heap, job.keys, add(job.heap, job.keys, by)))
+    if job.halflife and key.is_set and job.rows.horizon[row] <= time < key.time - _WILD_GAP:
+        # The latest time was wild. Left in, it would have wiped the history and would stop all decay.
+        key.mean, key.time, key.is_set = key.earlier_mean, key.earlier_time, key.earlier_time != EARLIEST
+    if not key.is_set or time > key.time:
+        key.earlier_mean, key.earlier_time = key.mean, key.time if key.is_set else EARLIEST
     weight, kept = job.weight, 1 - job.weight
     if job.halflife:
         decay = math.log(0.5) * max(time - key.time, 0) / job.halflife
@@ -51,7 +61,7 @@ def _fold_in(job: Smoothing, row: int) -> None:
         key.mean += weight * (number - key.mean)
     else:
         key.mean = number + kept * (key.mean - number)
-    key.is_set, key.time = 1, time
+    key.is_set, key.time = 1, max(time, key.time) if key.is_set else time
 
 
 @entry

@@ -18,6 +18,7 @@ from tidegate.kernel.windows.layout import Cursor, Fold, Store, entry_at, float_
 _TOLERANCE = 1e-12
 # A variance this far below the mean square about the anchor would have lost too many digits.
 _CANCELLATION_MAX = 1e4
+_SUMMED_MAX, _SQUARED_MAX = 1e297, 1e151
 _PARTIALS_MAX = 64  # floats that do not overlap cover the whole range of exponents with fewer
 
 
@@ -32,6 +33,7 @@ class FloatTotal(Struct):
     high: float
     low: float
     lost: float
+    huge: int  # values that could overflow are only counted, and make the result missing
 
 
 class Spread(FloatTotal):
@@ -101,11 +103,19 @@ def _add(total: FloatTotal, number: float) -> None:
 
 
 @inline
-def count_float(total: FloatTotal, number: float, sign: int) -> None:
+def _count_term(total: FloatTotal, number: float, sign: int) -> None:
     total.count += sign
     _add(total, sign * number)
     if not total.count:
         total.high = total.low = total.lost = 0.0
+
+
+@inline
+def count_float(total: FloatTotal, number: float, sign: int) -> None:
+    if abs(number) > _SUMMED_MAX:
+        total.huge += sign
+    else:
+        _count_term(total, number, sign)
 
 
 @branchy
@@ -128,6 +138,8 @@ def _sum_afresh(store: Store, fold: Fold, total: FloatTotal, log: Log, cursor: C
 @branchy
 def float_total(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> tuple[int, float]:
     total = FloatTotal(state + fold.cell)
+    if total.huge or (fold.base and FloatTotal(state + fold.base).huge):
+        return 1, math.nan
     if not total.lost <= _TOLERANCE * abs(total.high):
         _sum_afresh(store, fold, total, log, cursor)
     if not fold.base:
@@ -146,11 +158,14 @@ def _distance(fold: Fold, value: Wide, anchor: Wide) -> float:
 
 @inline
 def count_spread(fold: Fold, spread: Spread, value: Wide, sign: int) -> None:
+    if fold.is_float and abs(float_of(value[0])) > _SQUARED_MAX:
+        spread.huge += sign
+        return
     if not spread.count:
         spread.anchor_low, spread.anchor_high = value
     distance = _distance(fold, value, (spread.anchor_low, spread.anchor_high))
-    count_float(FloatTotal(spread), distance, sign)
-    count_float(FloatTotal(spread + 1), distance * distance, sign)
+    _count_term(FloatTotal(spread), distance, sign)
+    _count_term(FloatTotal(spread + 1), distance * distance, sign)
 
 
 @inline
@@ -196,6 +211,8 @@ def _squares_about_mean(spread: Spread) -> float:
 @branchy
 def deviation(store: Store, fold: Fold, state: Words, log: Log, cursor: Cursor) -> float:
     spread = Spread(state + fold.cell)
+    if spread.huge:
+        return math.nan
     about_anchor, squares = FloatTotal(spread + 1), _squares_about_mean(spread)
     lost = about_anchor.lost + spread.lost * (2 * abs(spread.high) + spread.lost) / max(spread.count, 1)
     if not (about_anchor.high <= _CANCELLATION_MAX * squares and lost <= _TOLERANCE * squares):

@@ -6,7 +6,7 @@ short loop, and the waits for memory overlap.
 
 from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import LANES, prefetch
-from tidegate.kernel.language.pointers import Words
+from tidegate.kernel.language.pointers import LINE_WORDS, Words
 from tidegate.kernel.storage.heap import at
 from tidegate.kernel.storage.table import NOT_FOUND, add, find, prefetch_record, prefetch_slot, record_of
 from tidegate.kernel.values.column import load
@@ -21,13 +21,13 @@ from tidegate.kernel.windows.layout import (
     Store,
     Visit,
     entry_at,
+    is_entered,
     log_of,
 )
 
 STAMPS = 8192
 _LOOK_AHEAD_ROWS = 16
 _CACHED_KEYS = 20_000  # an index this small stays in the cache unasked
-_LINE_WORDS = 8
 _STALE_KEY = (0, MISSING - 1)  # no value has this high word
 
 
@@ -55,13 +55,13 @@ def _note_outcome(store: Store, row: int) -> None:
 def _key_numbers(store: Store, row: int) -> tuple[int, int]:
     """The key that gets a row's entry and the key that it reads, each NOT_FOUND if there is none."""
     by, rows = load(store.by, row), store.rows
-    is_entered = by[1] != MISSING and (not store.where or store.where[row] == 1)
+    has_entry = is_entered(by, store.where, row)
     # An event too old for any window sees only itself and is never seen. Under its real key, it would have
     # to go in behind every entry.
     is_stale = store.reach == DURATION and rows.time[row] <= rows.horizon[row] - store.keep_duration
-    written = add(store.heap, store.keys, _STALE_KEY if is_stale else by) if is_entered else NOT_FOUND
+    written = add(store.heap, store.keys, _STALE_KEY if is_stale else by) if has_entry else NOT_FOUND
     subject = load(store.at, row) if store.at else by
-    if is_entered and wide_equal(subject, by):
+    if has_entry and wide_equal(subject, by):
         return written, written
     return written, NOT_FOUND if is_stale else find(store.heap, store.keys, subject)
 
@@ -103,7 +103,7 @@ def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: in
 @inline
 def prefetch_key(store: Store, key: KeyRecord) -> None:
     state, last = at(store.heap, key.state), entry_at(store, log_of(key), log_of(key).tail - 1)
-    for word in range(0, store.state_words - 1, _LINE_WORDS):
+    for word in range(0, store.state_words - 1, LINE_WORDS):
         prefetch(state + word)
     prefetch(state + (store.state_words - 1))
     prefetch(last)
