@@ -17,6 +17,7 @@ from benchmarks.timing import best_seconds, print_table, verdict
 from tidegate import backtest
 
 TIME, DELAY_DAYS = "TX_DATETIME", 7
+ROUNDS = 3
 Rolling = Callable[[pl.DataFrame, str, str, list[int]], pl.DataFrame]
 
 
@@ -117,17 +118,18 @@ def main() -> None:
         }
         for name, (policy, peer, targets) in jobs.items():
             ours = partial(backtest, policy, frame, threads=threads)
-            for way, rolling in {
-                "rolling over key": rolling_over,
-                "sorted onto one axis": rolling_sorted,
-            }.items():
-                check(ours(), peer(frame, rolling))
-                seconds, peer_seconds = best_seconds(ours, 3), best_seconds(partial(peer, frame, rolling), 3)
-                ratio = peer_seconds / seconds
-                figures = f"{seconds:.3f}", f"{peer_seconds:.3f}", f"{ratio:.1f}x", verdict(ratio, *targets)
-                rows.append([name, way, *figures])
+            ways = {"rolling over key": rolling_over, "sorted onto one axis": rolling_sorted}
+            peers = {way: partial(peer, frame, rolling) for way, rolling in ways.items()}
+            for run_peer in peers.values():
+                check(ours(), run_peer())
+            # The sides take turns, so that a noisy spell falls on all of them.
+            rounds = [[best_seconds(side, 0.5, 1) for side in (ours, *peers.values())] for _ in range(ROUNDS)]
+            seconds, *peer_seconds = np.min(rounds, axis=0)
+            ratio = min(peer_seconds) / seconds
+            others = ", ".join(f"{way} {each:.3f}" for way, each in zip(peers, peer_seconds, strict=True))
+            rows.append([name, f"{seconds:.3f}", others, f"{ratio:.2f}x", verdict(ratio, *targets)])
     print(f"{frame.height:,} rows, {threads} threads")
-    print_table(["Work", "Polars", "Tidegate, s", "Peer, s", "Ratio", "Target"], rows)
+    print_table(["Work", "Tidegate, s", "Peer, s", "Ratio to the faster", "Target"], rows)
 
 
 if __name__ == "__main__":

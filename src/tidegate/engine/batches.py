@@ -166,9 +166,13 @@ class _Run:
         self._collect(worker, rows, count)
 
     def _collect(self, worker: _Worker, rows: slice, count: int) -> None:
-        self._results.status[rows] = worker.space.status[:count]
-        for kept, verdict in zip(self._results.verdicts, worker.space.verdicts, strict=True):
-            kept[rows] = verdict[:count]
+        results, space = self._results, worker.space
+        for kept, found in zip(
+            [results.status, *results.verdicts], [space.status, *space.verdicts], strict=True
+        ):
+            # These start as zeros and mostly stay so, and memory that is never written is never supplied.
+            if found[:count].any():
+                kept[rows] = found[:count]
 
 
 class BatchRunner:

@@ -102,13 +102,14 @@ class Results:
     def __init__(self, format: ResultFormat, source: pl.DataFrame) -> None:
         self._format, self._source, self.count = format, source, source.height
         self.status = np.zeros(self.count, np.int64)
-        self.verdicts = np.empty((format.state.verdict_words, self.count), np.int64)
-        self.action_views = np.empty((self.count, _VIEW_WORDS), np.int64)
+        self.verdicts = np.zeros((format.state.verdict_words, self.count), np.int64)
+        # Arrow's pool keeps freed memory for a moment, which spares the next batch its page faults.
+        views = pa.allocate_buffer(self.count * _VIEW_WORDS * WORD_BYTES)
+        self.action_views = np.frombuffer(views, np.int64).reshape(-1, _VIEW_WORDS)
         # Each buffer is a bitmap of the values that are present, then the values, aligned as Arrow likes.
-        bitmap_words = -(-self.count // 512) * 8
-        self.bitmap_bytes = bitmap_words * WORD_BYTES
+        self.bitmap_bytes = bitmap_bytes = -(-self.count // 512) * 64
         self.buffers = {
-            node: pa.py_buffer(np.empty(bitmap_words + (self.count * width or bitmap_words), np.int64))
+            node: pa.allocate_buffer(bitmap_bytes + (self.count * width * WORD_BYTES or bitmap_bytes))
             for node, width in format.widths.items()
         }
 

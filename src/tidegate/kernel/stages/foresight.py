@@ -8,10 +8,10 @@ from tidegate.kernel.language.jit import branchy, entry
 from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.stages.admission import Admission
 from tidegate.kernel.storage.heap import at
-from tidegate.kernel.storage.table import Table, prefetch_record, prefetch_slot
+from tidegate.kernel.storage.table import Table, guess, prefetch_slot
 from tidegate.kernel.values.column import load
 from tidegate.kernel.windows.layout import KeyRecord, Store, Visit, log_of
-from tidegate.kernel.windows.waves import prefetch_edges, prefetch_key
+from tidegate.kernel.windows.waves import key_record, prefetch_edges, prefetch_key
 
 
 class Foresight(Struct):
@@ -29,7 +29,7 @@ def _foresee(job: Foresight, keys: Words) -> None:
         prefetch_slot(job.admission.heap, Table(job.admission.ids), load(job.admission.id, 0))
     for index in range(job.store_count):
         store = Store(job.stores[index])
-        keys[index] = prefetch_record(store.heap, store.keys, load(store.by, 0)).address
+        keys[index] = key_record(store, guess(store.heap, store.keys, load(store.by, 0))).address
     for index in range(job.store_count):
         if keys[index]:
             prefetch_key(Store(job.stores[index]), KeyRecord(keys[index]))

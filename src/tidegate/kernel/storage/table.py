@@ -123,19 +123,25 @@ def prefetch_slot(heap: Heap, table: Table, key: Wide) -> None:
 
 
 @inline
-def prefetch_record(heap: Heap, table: Table, key: Wide) -> Words:
-    """Best some time after `prefetch_slot`. Returns a record that is probably the key's, or null."""
+def guess(heap: Heap, table: Table, key: Wide) -> int:
+    """A key's likely record number, or NOT_FOUND. It sends for the record rather than wait to check it."""
     if not table.directory:
-        return Words(0)
+        return NOT_FOUND
     hashed = _hash(table, key)
     line = _segment(heap, table, hashed) + _home(hashed)
-    slot = line[trailing_zeros(_stops(line, hashed)) & (LANES - 1)]
-    if not slot:
-        return Words(0)
-    record = record_of(heap, table, (slot & _LOW_HALF) - 1)
+    number = (line[trailing_zeros(_stops(line, hashed)) & (LANES - 1)] & _LOW_HALF) - 1
+    record = record_of(heap, table, max(number, 0))
     prefetch(record)
     prefetch(record + (table.width - 1))
-    return record
+    return number
+
+
+@inline
+def is_record_of(heap: Heap, table: Table, number: int, key: Wide) -> bool:
+    if not 0 <= number < table.tail:
+        return False
+    record = record_of(heap, table, number)
+    return record[0] == key[0] and record[1] == key[1]
 
 
 @branchy

@@ -31,15 +31,18 @@ from tidegate.kernel.windows.readings import read_nothing, read_span
 from tidegate.kernel.windows.spans import note_insertion, seek, seek_back, slide
 from tidegate.kernel.windows.steady import slide_steadily
 from tidegate.kernel.windows.waves import (
+    GUESSED_ROWS,
     STAMPS,
     gather_wave,
+    guess_keys,
     locate_keys,
     prefetch_edges,
 )
 
-# The scratch words hold the visits, the stamps, an empty record, and state for each key that keeps none.
+# The scratch words hold the visits, stamps and guesses, an empty record, and state for keys that keep none.
 _STAMPS_AT = WAVE_ROWS * Visit.words
-_NO_KEY_AT = _STAMPS_AT + STAMPS
+_GUESSES_AT = _STAMPS_AT + STAMPS
+_NO_KEY_AT = _GUESSES_AT + GUESSED_ROWS
 _STATES_AT = _NO_KEY_AT + KEY_RECORD_WORDS
 _TRIM_EVERY = 64
 _SWEEP_EVERY = 32
@@ -203,8 +206,12 @@ def _advance_wave(store: Store, visits: Visit, count: int, scratch: Words) -> No
 
 @entry
 def advance(store: Store, scratch: Words, start: int, stop: int) -> int:
+    visits, stamps, guesses, guessed = Visit(scratch), scratch + _STAMPS_AT, scratch + _GUESSES_AT, start
     while start < stop:
-        count, start = gather_wave(store, Visit(scratch), scratch + _STAMPS_AT, start, stop)
+        wanted = min(start + 2 * WAVE_ROWS, stop)
+        guess_keys(store, guesses, guessed, wanted)
+        guessed = wanted
+        count, start = gather_wave(store, visits, stamps, guesses, start, guessed)
         if count:
-            _advance_wave(store, Visit(scratch), count, scratch)
+            _advance_wave(store, visits, count, scratch)
     return 0

@@ -31,6 +31,7 @@ TIME_AT, TAG_AT = (
 
 # Up to this many entries are quicker to go through afresh than to keep state for.
 FEW_ENTRIES = 8
+DISTANT_PAST = -(2**62)
 WAVE_ROWS = 96
 
 
@@ -81,6 +82,7 @@ class Span(Struct):
 class Cursor(Struct):
     start: int
     stop: int
+    start_time: int  # the entry at `start` is no older than this, counted from DISTANT_PAST
 
 
 class Rows(Struct):

@@ -94,7 +94,7 @@ def slide(store: Store, span: Span, state: Words, log: Log, start: int, stop: in
         fold = span.folds + index
         _count(store, fold, state + fold.cell, log, max(start, cursor.stop), stop, 1)
         _count(store, fold, state + fold.cell, log, cursor.start, min(cursor.stop, start), -1)
-    cursor.start, cursor.stop = start, stop
+    cursor.start, cursor.stop, cursor.start_time = start, stop, 0
 
 
 @branchy
@@ -112,6 +112,7 @@ def note_insertion(store: Store, state: Words, log: Log, inserted: int) -> None:
     for span_index in range(store.span_count):
         span = store.spans + span_index
         cursor = Cursor(state + span.cursor)
+        cursor.start_time = 0
         if inserted < cursor.stop:
             cursor.stop += 1
             if inserted < cursor.start:

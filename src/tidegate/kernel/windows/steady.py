@@ -1,7 +1,8 @@
 """A short cut for the commonest case: events in order, and a duration that feeds at most one exact total.
 
 An edge of a window moves by a few entries, and a loop over them mispredicts its exit about half the time.
-Here one vector step finds how far the edge goes and adds up what it passes, with no branch to guess.
+Here one vector step finds how far the edge goes and adds up what it passes, with no branch to guess. Half the
+time a start does not move at all, and its cursor knows that without looking at the entries.
 """
 
 from llvmlite import ir
@@ -15,14 +16,25 @@ from tidegate.kernel.language.machine import (
     in_every_lane,
     lane_bits,
     load_lanes,
+    prefetch,
     stack_words,
 )
-from tidegate.kernel.language.pointers import Words
+from tidegate.kernel.language.pointers import Struct, Words
 from tidegate.kernel.storage.log import PAGE
 from tidegate.kernel.values.wide import MISSING, Wide, wide_add, wide_subtract, widen
-from tidegate.kernel.windows.layout import TIME_AT, WAVE_ROWS, Cursor, Span, Store, Visit, entry_at
+from tidegate.kernel.windows.layout import (
+    DISTANT_PAST,
+    TIME_AT,
+    WAVE_ROWS,
+    Cursor,
+    Span,
+    Store,
+    Visit,
+    entry_at,
+)
 from tidegate.kernel.windows.totals import ExactTotal
 
+_START_AT, _STOP_AT = map(list(Cursor.field_types).index, ("start", "stop"))
 _FLAGS = ir.VectorType(I1, LANES)
 
 
@@ -76,18 +88,40 @@ def _total(place: Words, lanes: int, mask: int) -> tuple[int, Wide]:
     return count_ones(lanes), wide_add((low, 0), (high << 32, high >> 32))
 
 
+class _Step(Struct):
+    """The vector of entries that an edge looks at next."""
+
+    visit: Visit
+    first: Words
+    lanes: int  # those that start an entry of the log; the rest lie past it, though never past the heap
+    is_last: int  # whether the log ends within them
+
+
+_STEPS_WORDS = WAVE_ROWS * _Step.words
+
+
+@branchy
+def _aim(store: Store, edge_at: int, visits: Words, count: int, steps: _Step) -> None:
+    """A loop of its own, so that the entries are on their way before any is waited for."""
+    width, time_lanes = store.entry_words, store.time_lanes
+    for position in range(count):
+        visit, step = Visit(visits[position]), steps + position
+        log, index = visit.log, visit.state[edge_at]
+        run = min(log.capacity, PAGE)
+        adjacent, left = run - (index & (run - 1)), log.tail - index
+        first, words = entry_at(store, log, index), min(min(adjacent, left) * width, LANES)
+        prefetch(first)
+        prefetch(first + (LANES - 1))
+        step.visit, step.first, step.lanes = visit, first, time_lanes & ((1 << words) - 1)
+        step.is_last = count_ones(step.lanes) == left
+
+
 @inline
-def _step(store: Store, span: Span, visit: Visit, index: int, time: int) -> tuple[bool, int, int, Wide]:
-    """Takes an edge toward a time. Returns whether it got there, its index, and what it passed."""
-    capacity, tail, width = min(visit.log.capacity, PAGE), visit.log.tail, store.entry_words
-    place = index & (capacity - 1)
-    first = entry_at(store, visit.log, index)
-    # The load may reach past the log, but not past the heap, and those lanes are left out.
-    lanes = store.time_lanes & ((1 << min(min(capacity - place, tail - index) * width, LANES)) - 1)
-    passed = lanes & _lanes_up_to(first + TIME_AT, time)
-    index += count_ones(passed)
-    values, total = _total(first, passed << span.folds.offset, span.folds.mask)
-    return (passed ^ lanes) | (index == tail) != 0, index, values, total
+def _take(step: _Step, time: int, offset: int, mask: int) -> tuple[bool, int, int, Wide]:
+    """Whether the edge must go on, how many entries it passes, and the count and sum of their values."""
+    passed = step.lanes & _lanes_up_to(step.first + TIME_AT, time)
+    values, total = _total(step.first, passed << offset, mask)
+    return (passed ^ step.lanes) | step.is_last == 0, count_ones(passed), values, total
 
 
 @inline
@@ -96,47 +130,73 @@ def _add(total: ExactTotal, values: int, change: Wide) -> None:
     total.low, total.high = wide_add((total.low, total.high), change)
 
 
+@inline
+def _extend(span: Span, state: Words, entries: int, values: int, gain: Wide) -> None:
+    for index in range(span.sharing_stop):
+        Cursor(state + (span + index).cursor).stop += entries
+        _add(ExactTotal(state + (span + index).folds.cell), values, gain)
+
+
 @branchy
-def _step_stops(store: Store, span: Span, visits: Words, count: int, unfinished: Words) -> int:
-    """Lists the visits that need another step, so that not even that is a branch. Returns how many do."""
-    left = 0
-    for visit_index in range(count):
-        visit = Visit(visits[visit_index])
-        stop = Cursor(visit.state + span.cursor).stop
-        if not span.delay and stop == visit.own:
-            word = entry_at(store, visit.log, stop)[span.folds.offset]
+def _take_own(store: Store, span: Span, visits: Words, count: int, unfinished: Words) -> int:
+    """With no delay, all that enters is usually the event itself. Lists the visits where that is not so."""
+    left, offset, mask = 0, span.folds.offset, span.folds.mask
+    for position in range(count):
+        visit = Visit(visits[position])
+        if not span.delay and Cursor(visit.state + span.cursor).stop == visit.own:
+            word = entry_at(store, visit.log, visit.own)[offset]
             values = int(word != MISSING)
-            is_there, stop, gain = True, stop + 1, widen(word & span.folds.mask & -values)
+            _extend(span, visit.state, 1, values, widen(word & mask & -values))
         else:
-            is_there, stop, values, gain = _step(store, span, visit, stop, visit.time - span.delay)
-        for index in range(span.sharing_stop):
-            Cursor(visit.state + (span + index).cursor).stop = stop
-            _add(ExactTotal(visit.state + (span + index).folds.cell), values, gain)
-        unfinished[left] = visit.address
-        left += not is_there
+            unfinished[left] = visit.address
+            left += 1
     return left
 
 
 @branchy
-def _step_starts(store: Store, span: Span, visits: Words, count: int, unfinished: Words) -> int:
-    cursor_at, cell_at, reach, left = span.cursor, span.folds.cell, span.delay + span.duration, 0
-    for visit_index in range(count):
-        visit = Visit(visits[visit_index])
-        cursor = Cursor(visit.state + cursor_at)
-        is_there, cursor.start, values, loss = _step(store, span, visit, cursor.start, visit.time - reach)
-        _add(ExactTotal(visit.state + cell_at), -values, wide_subtract((0, 0), loss))
+def _take_stops(span: Span, steps: _Step, count: int, unfinished: Words) -> int:
+    """Lists the visits that need another step, so that not even that is a branch. Returns how many do."""
+    left, delay, offset, mask = 0, span.delay, span.folds.offset, span.folds.mask
+    for position in range(count):
+        visit = (steps + position).visit
+        goes_on, entries, values, gain = _take(steps + position, visit.time - delay, offset, mask)
+        _extend(span, visit.state, entries, values, gain)
         unfinished[left] = visit.address
-        left += not is_there
+        left += goes_on
+    return left
+
+
+@branchy
+def _take_starts(width: int, span: Span, steps: _Step, count: int, unfinished: Words) -> int:
+    left, reach, offset, mask = 0, span.delay + span.duration, span.folds.offset, span.folds.mask
+    cursor_at, cell_at = span.cursor, span.folds.cell
+    for position in range(count):
+        visit = (steps + position).visit
+        goes_on, entries, values, loss = _take(steps + position, visit.time - reach, offset, mask)
+        state = visit.state
+        cursor, step = Cursor(state + cursor_at), steps + position
+        cursor.start += entries
+        is_seen = entries < count_ones(step.lanes)
+        cursor.start_time = (step.first[entries * width * is_seen + TIME_AT] - DISTANT_PAST) * is_seen
+        _add(ExactTotal(state + cell_at), -values, wide_subtract((0, 0), loss))
+        unfinished[left] = visit.address
+        left += goes_on
     return left
 
 
 @inline
 def slide_steadily(store: Store, span: Span, visits: Words, count: int) -> None:
     """`visits` holds the addresses of visits that are in order."""
-    unfinished = stack_words(WAVE_ROWS)
-    left = _step_stops(store, span, visits, count, unfinished) if span.sharing_stop else 0
+    unfinished, steps = stack_words(WAVE_ROWS), _Step(stack_words(_STEPS_WORDS))
+    left = _take_own(store, span, visits, count, unfinished) if span.sharing_stop else 0
     while left:
-        left = _step_stops(store, span, unfinished, left, unfinished)
-    left = _step_starts(store, span, visits, count, unfinished)
+        _aim(store, span.cursor + _STOP_AT, unfinished, left, steps)
+        left = _take_stops(span, steps, left, unfinished)
+    for position in range(count):
+        visit = Visit(visits[position])
+        start_time = Cursor(visit.state + span.cursor).start_time + DISTANT_PAST
+        unfinished[left] = visit.address
+        left += start_time <= visit.time - span.delay - span.duration
     while left:
-        left = _step_starts(store, span, unfinished, left, unfinished)
+        _aim(store, span.cursor + _START_AT, unfinished, left, steps)
+        left = _take_starts(store.entry_words, span, steps, left, unfinished)

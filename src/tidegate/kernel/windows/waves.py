@@ -8,7 +8,7 @@ from tidegate.kernel.language.jit import branchy, inline
 from tidegate.kernel.language.machine import LANES, prefetch
 from tidegate.kernel.language.pointers import LINE_WORDS, Words
 from tidegate.kernel.storage.heap import at
-from tidegate.kernel.storage.table import NOT_FOUND, add, find, prefetch_record, prefetch_slot, record_of
+from tidegate.kernel.storage.table import NOT_FOUND, add, find, guess, is_record_of, record_of
 from tidegate.kernel.values.column import load
 from tidegate.kernel.values.status import FRESH, REPEAT
 from tidegate.kernel.values.wide import MISSING, wide_equal
@@ -26,13 +26,12 @@ from tidegate.kernel.windows.layout import (
 )
 
 STAMPS = 8192
-_LOOK_AHEAD_ROWS = 16
-_CACHED_KEYS = 20_000  # an index this small stays in the cache unasked
+GUESSED_ROWS = 512
 _STALE_KEY = (0, MISSING - 1)  # no value has this high word
 
 
 @inline
-def _key_record(store: Store, number: int) -> KeyRecord:
+def key_record(store: Store, number: int) -> KeyRecord:
     return KeyRecord(0 if number == NOT_FOUND else record_of(store.heap, store.keys, number).address)
 
 
@@ -52,14 +51,16 @@ def _note_outcome(store: Store, row: int) -> None:
 
 
 @inline
-def _key_numbers(store: Store, row: int) -> tuple[int, int]:
+def _key_numbers(store: Store, row: int, guessed: int) -> tuple[int, int]:
     """The key that gets a row's entry and the key that it reads, each NOT_FOUND if there is none."""
     by, rows = load(store.by, row), store.rows
     has_entry = is_entered(by, store.where, row)
     # An event too old for any window sees only itself and is never seen. Under its real key, it would have
     # to go in behind every entry.
     is_stale = store.reach == DURATION and rows.time[row] <= rows.horizon[row] - store.keep_duration
-    written = add(store.heap, store.keys, _STALE_KEY if is_stale else by) if has_entry else NOT_FOUND
+    written = guessed if has_entry else NOT_FOUND
+    if has_entry and (is_stale or not is_record_of(store.heap, store.keys, guessed, by)):
+        written = add(store.heap, store.keys, _STALE_KEY if is_stale else by)
     subject = load(store.at, row) if store.at else by
     if has_entry and wide_equal(subject, by):
         return written, written
@@ -67,21 +68,26 @@ def _key_numbers(store: Store, row: int) -> tuple[int, int]:
 
 
 @branchy
-def gather_wave(store: Store, visits: Visit, stamps: Words, start: int, stop: int) -> tuple[int, int]:
+def guess_keys(store: Store, guesses: Words, start: int, stop: int) -> None:
+    """A loop that waits for nothing but the index, so that many look-ups are under way at once."""
+    for row in range(start, stop):
+        guesses[row % GUESSED_ROWS] = guess(store.heap, store.keys, load(store.by, row))
+
+
+@branchy
+def gather_wave(
+    store: Store, visits: Visit, stamps: Words, guesses: Words, start: int, stop: int
+) -> tuple[int, int]:
     """Finds or makes the keys of the next wave. Returns its size, and the row after it."""
-    heap, rows, count = store.heap, store.rows, 0
-    is_large = store.keys.tail > _CACHED_KEYS
+    rows, count = store.rows, 0
     has_outcomes = bool(store.ledger) and bool(rows.outcome)
     for row in range(start, stop):
-        if is_large and row + _LOOK_AHEAD_ROWS < stop:
-            prefetch_slot(heap, store.keys, load(store.by, row + _LOOK_AHEAD_ROWS))
-            prefetch_record(heap, store.keys, load(store.by, row + _LOOK_AHEAD_ROWS // 2))
         if rows.status[row] == FRESH:
             while has_outcomes and next_due(store) <= rows.time[row]:
                 if count:
                     return count, row
                 deliver_next(store)
-            written, read = _key_numbers(store, row)
+            written, read = _key_numbers(store, row, guesses[row % GUESSED_ROWS])
             if count and (
                 count == WAVE_ROWS
                 or _is_taken(stamps, written, start, row)
@@ -116,8 +122,8 @@ def locate_keys(store: Store, visits: Visit, count: int) -> None:
     for index in range(count):
         visit = visits + index
         is_same = visit.read.address == visit.written.address
-        visit.read = key = _key_record(store, visit.read.address)
-        visit.written = key if is_same else _key_record(store, visit.written.address)
+        visit.read = key = key_record(store, visit.read.address)
+        visit.written = key if is_same else key_record(store, visit.written.address)
         if key:
             prefetch_key(store, key)
 
@@ -126,7 +132,8 @@ def locate_keys(store: Store, visits: Visit, count: int) -> None:
 def prefetch_edges(store: Store, visits: Visit, count: int) -> None:
     for span_index in range(store.span_count):
         span = store.spans + span_index
-        for index in range(count):
+        # In a wave, the short cut sends for its own.
+        for index in range(0 if span.is_simple and count > 1 else count):
             log, cursor = (visits + index).log, Cursor((visits + index).state + span.cursor)
             first = entry_at(store, log, cursor.start)
             prefetch(first)
