@@ -14,9 +14,7 @@ def _digest(key: Words, content: Bytes, size: int, out: Words) -> int:
 @pytest.fixture(scope="module")
 def digest():
     _digest.__module__ = siphash.__module__  # so that it is cached with the sources that it calls
-    compiled = entry(_digest)
-    yield compiled
-    compiled.every.remove(compiled)
+    return entry(_digest)
 
 
 # From the reference implementation by Aumasson and Bernstein: the key and the message count up from 0.

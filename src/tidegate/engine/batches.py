@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from tidegate.engine.columns import ColumnSource, read_words
+from tidegate.engine.columns import ColumnSource
 from tidegate.engine.memory import WordArray
 from tidegate.engine.refusals import raise_first
 from tidegate.engine.results import ResultFormat, Results
@@ -205,9 +205,7 @@ class BatchRunner:
             if all_or_none and (is_bad := results.status > REPEAT).any():
                 if np.isin(results.status[is_bad], MEMORY_REFUSALS).all():
                     # The earliest time, so that the same rows are not late when they come again.
-                    time = state.policy.fields[state.policy.event.time]
-                    earliest = read_words(batch.frame, time, state.field, keep=False)[0].min()
-                    workers[0].space.let_time_pass(int(earliest), count)
+                    workers[0].space.let_time_pass(int(state.instants(batch.frame).min()), count)
                 raise_first(state, batch, results.status, is_bad)
             run.decide()
         finally:

@@ -3,8 +3,9 @@
 import secrets
 
 import numpy as np
+import polars as pl
 
-from tidegate.engine.columns import FIELD_KINDS
+from tidegate.engine.columns import FIELD_KINDS, read_words
 from tidegate.engine.facts import case_table, zone_table
 from tidegate.engine.lookups import LoadedLookup, checked_words
 from tidegate.engine.memory import Arena, Tables, WordArray, default_limit_bytes
@@ -39,7 +40,7 @@ class State:
         self.policy, self.is_backtest = policy, is_backtest
         self.limit_bytes = policy.memory_limit_bytes or default_limit_bytes()
         self.ceiling_bytes = int(self.limit_bytes * _CEILING)
-        self.specs = list((policy.fields | event.outcome_fields if is_backtest else policy.fields).values())
+        self.specs = list((policy.history_fields if is_backtest else policy.fields).values())
         self.verdict_words = -(-(FIRST_RULE_BIT + 2 * len(policy.rules)) // 64)
         self.lasting_words = self.verdict_words + sum(map(len, plan.scores.values()))
         self.spelled = _spelled(plan)
@@ -104,6 +105,10 @@ class State:
             texts=self.texts,
             zone=self.zone,
         )
+
+    def instants(self, frame: pl.DataFrame) -> WordArray:
+        """The rows' times as the kernel will read them; MISSING where it will refuse one."""
+        return read_words(frame, self.policy.fields[self.policy.event.time], self.field, keep=False)[0][:, 0]
 
     def _arena(self) -> Arena:
         self.arenas.append(Arena(self._arena_bytes, _SPARE_BYTES))

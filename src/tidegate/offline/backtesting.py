@@ -93,7 +93,7 @@ class _Backtesting:
         self, policy: Policy, sources: Any, options: ReadOptions, threads: int, skip_bad: bool
     ) -> None:
         self._policy, self._options, self._threads, self._skip_bad = policy, options, threads, skip_bad
-        self._specs = list((policy.fields | policy.event.outcome_fields).values())
+        self._specs = list(policy.history_fields.values())
         self._paths = _paths(sources)
         self._frame = None if self._paths else read_frame(sources, self._specs, options)
         for path in self._paths or ():

@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tidegate.engine.columns import read_words
-from tidegate.engine.memory import WordArray
 from tidegate.engine.state import State
 from tidegate.inputs.batch import Batch
 from tidegate.inputs.frames import FrameOrigin
@@ -16,12 +14,6 @@ from tidegate.kernel.values.wide import MISSING
 
 class OutOfOrderError(Exception):
     pass
-
-
-def _instants(state: State, batch: Batch) -> WordArray:
-    """As the kernel will read them; MISSING where it will refuse one."""
-    spec = state.policy.fields[state.policy.event.time]
-    return read_words(batch.frame, spec, state.field, keep=False)[0][:, 0]
 
 
 class OrderWatch:
@@ -41,7 +33,7 @@ class OrderWatch:
             and times.is_sorted()
         ):
             batch = replace(batch, frame=batch.frame[[0, -1]])
-        instants = _instants(self._state, batch)
+        instants = self._state.instants(batch.frame)
         if (instants[1:] < instants[:-1]).any() or (len(instants) and instants[-1] == MISSING):
             # Rows that will be refused have no place in the order.
             instants = np.delete(instants, [problem.index for problem in batch.problems])
@@ -59,7 +51,7 @@ class TimeOrder:
 
     def __init__(self, state: State, batches: list[Batch]) -> None:
         self.batches = batches
-        instants = np.concatenate([_instants(state, batch) for batch in batches])
+        instants = np.concatenate([state.instants(batch.frame) for batch in batches])
         order = np.argsort(instants, kind="stable")
         self.places = np.empty_like(order)  # of each row of the input, among the sorted ones
         self.places[order] = np.arange(len(order))

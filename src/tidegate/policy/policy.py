@@ -43,5 +43,10 @@ class Policy:
         return {name: spec for name, spec in self.event.fields.items() if name not in self.event.secrets}
 
     @property
+    def history_fields(self) -> dict[str, ColumnSpec]:
+        """Those, and the outcome that only history has."""
+        return self.fields | self.event.outcome_fields
+
+    @property
     def features(self) -> tuple[str, ...]:
         return tuple(self.plan.features)

@@ -158,14 +158,12 @@ def call_named(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir
 class Entry(Generic[Arguments, Result]):
     """A kernel with a C address. Calling it from Python releases the GIL."""
 
-    every: ClassVar[list["Entry[..., Any]"]] = []
     # The command line swaps this for a progress display.
     compiling: ClassVar[Callable[[str], AbstractContextManager[object]]] = nullcontext
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         self._function = function
         self.name = function.__name__
-        Entry.every.append(self)
 
     @cached_property
     def address(self) -> int:
